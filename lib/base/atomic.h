@@ -1,0 +1,39 @@
+/* Writing files so that they appear whole or not at all: temporary name, fsync, rename. */
+#ifndef DPT_BASE_ATOMIC_H
+#define DPT_BASE_ATOMIC_H
+
+#include "base/pool.h"
+
+#include <stdio.h>
+
+/* A file being written. Unless it is published, its pool removes it. */
+typedef struct dpt_draft {
+    const char *path;
+    char *temporary; /* NULL for a stream: standard output, a pipe or a device */
+    FILE *file;
+} dpt_draft;
+
+/* "-" is standard output. */
+DPT_CHECKED dpt_error *dpt_draft_open(dpt_pool *pool, const char *path, dpt_draft **draft);
+DPT_CHECKED dpt_error *dpt_draft_write(dpt_draft *draft, const void *data, size_t size);
+/* Makes the content durable under the temporary name. Publishing does so where it is not done. */
+DPT_CHECKED dpt_error *dpt_draft_finish(dpt_draft *draft);
+DPT_CHECKED dpt_error *dpt_draft_publish(dpt_draft *draft);
+
+DPT_CHECKED dpt_error *dpt_write_atomically(const char *path, dpt_bytes content);
+
+/* Gives a file a second name, replacing what has it: a hard link where possible, else a copy. */
+DPT_CHECKED dpt_error *dpt_duplicate_atomically(const char *existing, const char *path);
+
+/* A hidden name beside `path` that no other process uses. */
+DPT_CHECKED dpt_error *dpt_temporary_name(dpt_pool *pool, const char *path, char **temporary);
+bool dpt_is_temporary_name(const char *name);
+
+/* Renames, and makes the new name durable. */
+DPT_CHECKED dpt_error *dpt_rename(const char *from, const char *to);
+
+/* Also makes missing parents. */
+DPT_CHECKED dpt_error *dpt_make_directories(const char *path);
+DPT_CHECKED dpt_error *dpt_remove_tree(const char *path);
+
+#endif

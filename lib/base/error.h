@@ -1,0 +1,46 @@
+/* Errors that gather context on their way up.
+ *
+ * A function that can fail returns a dpt_error *, which is NULL on success. The caller owns the
+ * error and returns it, wraps it with dpt_context, or frees it. */
+#ifndef DPT_BASE_ERROR_H
+#define DPT_BASE_ERROR_H
+
+#include <stddef.h>
+
+#define DPT_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define DPT_CHECKED __attribute__((warn_unused_result))
+#define DPT_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* Exit statuses of every tool. */
+enum { DPT_EXIT_FAILED = 1, DPT_EXIT_USAGE = 2, DPT_EXIT_STOPPED = 75 };
+
+typedef struct dpt_error {
+    int status;
+    char *message;
+} dpt_error;
+
+#define DPT_TRY(call)                                                                              \
+    do {                                                                                           \
+        dpt_error *tried_ = (call);                                                                \
+        if (tried_) {                                                                              \
+            return tried_;                                                                         \
+        }                                                                                          \
+    } while (0)
+
+#define DPT_FAILS(text, first) __attribute__((returns_nonnull)) DPT_CHECKED DPT_PRINTF(text, first)
+
+DPT_FAILS(2, 3) dpt_error *dpt_fail_with(int status, const char *format, ...);
+
+#define dpt_fail(...) dpt_fail_with(DPT_EXIT_FAILED, __VA_ARGS__)
+/* The command line or the recipe is wrong. */
+#define dpt_fail_usage(...) dpt_fail_with(DPT_EXIT_USAGE, __VA_ARGS__)
+
+/* Ends the message with errno's text. */
+DPT_FAILS(1, 2) dpt_error *dpt_fail_system(const char *format, ...);
+
+/* Puts "CONTEXT: " before the message. NULL passes through. */
+DPT_CHECKED DPT_PRINTF(2, 3) dpt_error *dpt_context(dpt_error *error, const char *format, ...);
+
+void dpt_error_free(dpt_error *error);
+
+#endif

@@ -1,0 +1,32 @@
+/* Reading files and directories. Every error names the path. */
+#ifndef DPT_BASE_FILE_H
+#define DPT_BASE_FILE_H
+
+#include "base/names.h"
+
+#include <stdio.h>
+
+bool dpt_exists(const char *path);
+bool dpt_is_directory(const char *path);
+
+/* Opens a stream that the pool closes without a check, so it suits reading. */
+DPT_CHECKED dpt_error *dpt_file_open(dpt_pool *pool, const char *path, const char *mode,
+                                     FILE **file);
+
+/* Maps a regular file; ranks on one node then share its pages. */
+DPT_CHECKED dpt_error *dpt_file_map(dpt_pool *pool, const char *path, dpt_bytes *bytes);
+
+/* Reads a small file or pipe whole; "-" is standard input. */
+DPT_CHECKED dpt_error *dpt_file_read(dpt_pool *pool, const char *path, size_t limit,
+                                     dpt_buffer *content);
+
+/* Lists a directory in natural order, without "." and "..". */
+DPT_CHECKED dpt_error *dpt_directory_list(dpt_pool *pool, const char *path, dpt_names *entries);
+
+DPT_CHECKED dpt_error *dpt_path_join(dpt_pool *pool, const char *directory, const char *name,
+                                     char **path);
+DPT_CHECKED dpt_error *dpt_path_parent(dpt_pool *pool, const char *path, char **parent);
+/* What follows the last slash. */
+const char *dpt_path_name(const char *path);
+
+#endif

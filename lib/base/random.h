@@ -1,0 +1,59 @@
+/* Counter-based random numbers: a draw is a pure function of a key and a position, so it never
+ * depends on which rank or thread makes it, or on what was drawn before.
+ *
+ * Stored runs resume only as long as these functions give the same values. */
+#ifndef DPT_BASE_RANDOM_H
+#define DPT_BASE_RANDOM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* What a seed is used for. Each use gets an unrelated key. */
+typedef enum dpt_purpose {
+    DPT_FOR_WEIGHTS = 1,
+    DPT_FOR_ORDER,
+    DPT_FOR_SAMPLES,
+    DPT_FOR_SPLIT,
+    DPT_FOR_SYNTHESIS,
+    DPT_FOR_CLUSTERS,
+} dpt_purpose;
+
+/* 64 random bits, which also serve as the key of a further level of draws. */
+static inline uint64_t dpt_random(uint64_t key, uint64_t position)
+{
+    /* The constants are SplitMix64's. */
+    uint64_t bits = key + (position + 1) * UINT64_C(0x9E3779B97F4A7C15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
+    return bits ^ bits >> 31;
+}
+
+static inline uint64_t dpt_random_key(int64_t seed, dpt_purpose purpose)
+{
+    return dpt_random(dpt_random(0, (uint64_t)seed), purpose);
+}
+
+/* Uniform in [0, 1). */
+static inline double dpt_random_uniform(uint64_t key, uint64_t position)
+{
+    return (double)(dpt_random(key, position) >> 11) * 0x1p-53;
+}
+
+/* Uniform in [0, 1) from 32-bit arithmetic alone, which vector units and GPUs do quickly. */
+static inline float dpt_random_quick(uint64_t key, uint32_t position)
+{
+    uint32_t bits = position + (uint32_t)key;
+    bits = (bits ^ bits >> 16) * 0x85EBCA6BU;
+    bits = (bits ^ bits >> 13 ^ (uint32_t)(key >> 32)) * 0xC2B2AE35U;
+    bits = (bits ^ bits >> 16) * 0x85EBCA6BU;
+    return (float)(int32_t)(bits >> 8) * 0x1p-24F;
+}
+
+double dpt_random_normal(uint64_t key, uint64_t position);
+
+/* What a random permutation of 0..count-1 has at `position`, in constant time and memory. */
+int64_t dpt_permute(uint64_t key, int64_t count, int64_t position);
+
+uint64_t dpt_hash(uint64_t key, const void *data, size_t size);
+
+#endif

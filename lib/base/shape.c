@@ -1,0 +1,58 @@
+#include "base/shape.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+dpt_error *dpt_shape_check(dpt_shape shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape.axes; axis++) {
+        /* Empty axes count as one, so that every part of a checked shape is safe too. */
+        if (shape.size[axis] < 0 ||
+            __builtin_mul_overflow(count, dpt_max(shape.size[axis], 1), &count) ||
+            count > DPT_MOST_ELEMENTS) {
+            return dpt_fail("the shape %s is impossible", dpt_shape_phrase(shape).text);
+        }
+    }
+    return NULL;
+}
+
+int64_t dpt_shape_count(dpt_shape shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape.axes; axis++) {
+        count *= shape.size[axis];
+    }
+    return count;
+}
+
+bool dpt_shape_equal(dpt_shape a, dpt_shape b)
+{
+    return a.axes == b.axes && memcmp(a.size, b.size, (size_t)a.axes * sizeof *a.size) == 0;
+}
+
+dpt_shape dpt_shape_prepend(int64_t size, dpt_shape shape)
+{
+    dpt_shape longer = {shape.axes + 1, {size}};
+    memcpy(longer.size + 1, shape.size, (DPT_MOST_AXES - 1) * sizeof *shape.size);
+    return longer;
+}
+
+dpt_shape dpt_shape_drop_first(dpt_shape shape)
+{
+    dpt_shape shorter = {.axes = shape.axes - 1};
+    memcpy(shorter.size, shape.size + 1, (DPT_MOST_AXES - 1) * sizeof *shape.size);
+    return shorter;
+}
+
+dpt_phrase dpt_shape_phrase(dpt_shape shape)
+{
+    dpt_phrase phrase = {"scalar"};
+    size_t used = 0;
+    for (int axis = 0; axis < shape.axes; axis++) {
+        used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%" PRId64,
+                                 axis ? " x " : "", shape.size[axis]);
+    }
+    return phrase;
+}

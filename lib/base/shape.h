@@ -1,0 +1,71 @@
+/* Shapes of row-major arrays, and sizes that are checked against overflow. */
+#ifndef DPT_BASE_SHAPE_H
+#define DPT_BASE_SHAPE_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { DPT_MOST_AXES = 8 };
+
+/* No checked shape has more elements, so its size in bytes cannot overflow. */
+#define DPT_MOST_ELEMENTS (INT64_C(1) << 56)
+
+typedef struct dpt_shape {
+    int axes;
+    int64_t size[DPT_MOST_AXES];
+} dpt_shape;
+
+#define DPT_SHAPE(...) ((dpt_shape){DPT_COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+/* A short text returned by value, for use within one expression. */
+typedef struct dpt_phrase {
+    char text[200];
+} dpt_phrase;
+
+/* Call this on every shape that comes from a file or a recipe. */
+DPT_CHECKED dpt_error *dpt_shape_check(dpt_shape shape);
+
+int64_t dpt_shape_count(dpt_shape shape);
+bool dpt_shape_equal(dpt_shape a, dpt_shape b);
+/* A shape with one more axis in front; `shape` must have room for it. */
+dpt_shape dpt_shape_prepend(int64_t size, dpt_shape shape);
+dpt_shape dpt_shape_drop_first(dpt_shape shape);
+/* "3 x 4", or "scalar". */
+dpt_phrase dpt_shape_phrase(dpt_shape shape);
+
+static inline int64_t dpt_min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t dpt_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t dpt_divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+/* Rounds up to a cache line, which is also the widest vector. */
+static inline size_t dpt_align(size_t bytes)
+{
+    return (bytes + 63) / 64 * 64;
+}
+
+typedef struct dpt_range {
+    int64_t first, count;
+} dpt_range;
+
+/* One of `parts` nearly equal shares of `count` things; the first shares are the larger ones. */
+static inline dpt_range dpt_share(int64_t count, int64_t part, int64_t parts)
+{
+    int64_t each = count / parts;
+    int64_t larger = count % parts;
+    return (dpt_range){part * each + dpt_min(part, larger), each + (part < larger)};
+}
+
+#endif

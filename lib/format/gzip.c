@@ -1,0 +1,151 @@
+#include "format/gzip.h"
+
+#include "base/shape.h"
+
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    MEMBER_BYTES = 2 << 20,
+    MEMBER_ROOM = MEMBER_BYTES + MEMBER_BYTES / 4,
+    GZIP_WINDOW = 16 + MAX_WBITS,
+    LARGEST_PIECE = 1 << 30, /* zlib counts in 32 bits */
+    BEST_RATIO = 1032,       /* deflate's limit */
+};
+
+struct member {
+    uint8_t *data;
+    size_t size; /* 0 after a failure */
+};
+
+static void compress_member(dpt_bytes plain, dpt_compression compression, struct member *member)
+{
+    z_stream stream = {0};
+    int level = compression == DPT_COMPRESS_NONE ? Z_NO_COMPRESSION : Z_DEFAULT_COMPRESSION;
+    int strategy = compression == DPT_COMPRESS_FAST ? Z_HUFFMAN_ONLY : Z_DEFAULT_STRATEGY;
+    member->size = 0;
+    if (deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL, strategy) != Z_OK) {
+        return;
+    }
+    stream.next_in = plain.data;
+    stream.avail_in = (uInt)plain.size;
+    stream.next_out = member->data;
+    stream.avail_out = MEMBER_ROOM;
+    if (deflate(&stream, Z_FINISH) == Z_STREAM_END) {
+        member->size = stream.total_out;
+    }
+    deflateEnd(&stream);
+}
+
+dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads, dpt_emit *emit,
+                    void *context)
+{
+    DPT_SCOPED_POOL(scratch);
+    int64_t count = dpt_max(1, dpt_divide_up((int64_t)plain.size, MEMBER_BYTES));
+    threads = (int)dpt_min(threads, count);
+    struct member *members;
+    DPT_TRY(DPT_NEW(scratch, members, threads));
+    for (int i = 0; i < threads; i++) {
+        DPT_TRY(DPT_NEW(scratch, members[i].data, MEMBER_ROOM));
+    }
+    for (int64_t first = 0; first < count; first += threads) {
+        int together = (int)dpt_min(threads, count - first);
+#pragma omp parallel for num_threads(threads) if (together > 1)
+        for (int i = 0; i < together; i++) {
+            int64_t start = (first + i) * MEMBER_BYTES;
+            size_t size = (size_t)dpt_min(MEMBER_BYTES, (int64_t)plain.size - start);
+            compress_member((dpt_bytes){plain.data + start, size}, compression, &members[i]);
+        }
+        for (int i = 0; i < together; i++) {
+            if (members[i].size == 0) {
+                return dpt_fail("out of memory while compressing");
+            }
+            DPT_TRY(emit(context, members[i].data, members[i].size));
+        }
+    }
+    return NULL;
+}
+
+bool dpt_is_gzip(dpt_bytes bytes)
+{
+    return bytes.size >= 3 && memcmp(bytes.data, "\x1F\x8B\x08", 3) == 0;
+}
+
+struct dpt_gunzip {
+    z_stream stream;
+    dpt_bytes packed;
+    bool between_members;
+};
+
+static void close_reader(void *resource)
+{
+    dpt_gunzip *reader = resource;
+    inflateEnd(&reader->stream);
+}
+
+dpt_error *dpt_gunzip_open(dpt_pool *pool, dpt_bytes packed, dpt_gunzip **reader)
+{
+    DPT_TRY(DPT_NEW(pool, *reader, 1));
+    (*reader)->packed = packed;
+    (*reader)->stream.next_in = packed.data;
+    if (inflateInit2(&(*reader)->stream, GZIP_WINDOW) != Z_OK) {
+        return dpt_fail("out of memory while unpacking");
+    }
+    return dpt_pool_defer(pool, close_reader, *reader);
+}
+
+static dpt_error *read_at_most(dpt_gunzip *reader, uint8_t *plain, size_t size, size_t *got)
+{
+    z_stream *stream = &reader->stream;
+    const uint8_t *end = reader->packed.data + reader->packed.size;
+    stream->next_out = plain;
+    for (*got = 0; *got < size; *got = (size_t)(stream->next_out - plain)) {
+        if (reader->between_members && stream->next_in == end) {
+            break;
+        }
+        if (reader->between_members) {
+            inflateReset(stream);
+        }
+        stream->avail_in = (uInt)dpt_min(end - stream->next_in, LARGEST_PIECE);
+        stream->avail_out = (uInt)dpt_min((int64_t)(size - *got), LARGEST_PIECE);
+        int status = inflate(stream, Z_NO_FLUSH);
+        if (status == Z_BUF_ERROR) {
+            return dpt_fail("cut short");
+        }
+        if (status != Z_OK && status != Z_STREAM_END) {
+            return dpt_fail("damaged near byte %td: %s", stream->next_in - reader->packed.data,
+                            stream->msg ? stream->msg : zError(status));
+        }
+        reader->between_members = status == Z_STREAM_END;
+    }
+    return NULL;
+}
+
+dpt_error *dpt_gunzip_read(dpt_gunzip *reader, uint8_t *plain, size_t size)
+{
+    size_t got;
+    DPT_TRY(read_at_most(reader, plain, size, &got));
+    return got == size ? NULL : dpt_fail("cut short");
+}
+
+dpt_error *dpt_gunzip_finish(dpt_gunzip *reader)
+{
+    uint8_t extra;
+    size_t got;
+    DPT_TRY(read_at_most(reader, &extra, 1, &got));
+    return got == 0 ? NULL : dpt_fail("damaged: it holds more than its header says");
+}
+
+dpt_error *dpt_gunzip_expect(const dpt_gunzip *reader, size_t size)
+{
+    if (size / BEST_RATIO > reader->packed.size) {
+        return dpt_fail("cut short: %zu bytes cannot unpack to %zu", reader->packed.size, size);
+    }
+    return NULL;
+}
+
+uint32_t dpt_crc32(dpt_bytes bytes)
+{
+    return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+}

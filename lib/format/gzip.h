@@ -1,0 +1,34 @@
+/* gzip files made of members that are compressed in parallel; any gzip tool reads them. */
+#ifndef DPT_FORMAT_GZIP_H
+#define DPT_FORMAT_GZIP_H
+
+#include "base/pool.h"
+
+typedef enum dpt_compression {
+    DPT_COMPRESS_NONE, /* still gzip, for its checksums */
+    DPT_COMPRESS_FAST, /* Huffman codes alone: all that floating-point weights have to give */
+    DPT_COMPRESS_SMALL,
+} dpt_compression;
+
+typedef dpt_error *dpt_emit(void *context, const void *data, size_t size);
+
+/* Hands the compressed bytes to `emit` in order. They do not depend on `threads`. */
+DPT_CHECKED dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads,
+                                dpt_emit *emit, void *context);
+
+bool dpt_is_gzip(dpt_bytes bytes);
+
+/* Unpacks gzip data that is in memory, piece by piece. */
+typedef struct dpt_gunzip dpt_gunzip;
+
+DPT_CHECKED dpt_error *dpt_gunzip_open(dpt_pool *pool, dpt_bytes packed, dpt_gunzip **reader);
+/* Fails unless exactly `size` more bytes are there. */
+DPT_CHECKED dpt_error *dpt_gunzip_read(dpt_gunzip *reader, uint8_t *plain, size_t size);
+/* Checks the last checksum, and that nothing follows. */
+DPT_CHECKED dpt_error *dpt_gunzip_finish(dpt_gunzip *reader);
+/* Fails if the data cannot unpack to `size` bytes, so that a lying header allocates nothing. */
+DPT_CHECKED dpt_error *dpt_gunzip_expect(const dpt_gunzip *reader, size_t size);
+
+uint32_t dpt_crc32(dpt_bytes bytes);
+
+#endif
