@@ -1,0 +1,42 @@
+AC_PREREQ([2.69])
+AC_INIT([dpt], [0.1.0])
+AC_CONFIG_SRCDIR([lib/base/error.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg.m4 is missing; install pkg-config])])
+PKG_PROG_PKG_CONFIG
+AC_C_BIGENDIAN([AC_MSG_ERROR([dpt reads and writes its files as little-endian memory])])
+
+DPT_COMPILER
+
+DPT_REQUIRED([ZLIB], [zlib], [zlib.h], [z], [deflate], [zlib1g-dev])
+DPT_REQUIRED([JANSSON], [jansson], [jansson.h], [jansson], [json_pack], [libjansson-dev])
+DPT_REQUIRED([INIH], [inih], [ini.h], [inih], [ini_parse_stream], [libinih-dev])
+
+DPT_OPTIONAL([ONEDNN], [onednn], [dnnl], [oneapi/dnnl/dnnl.h], [dnnl], [dnnl_engine_create],
+             [libdnnl-dev], [fast matrix products])
+DPT_OPTIONAL([MPI], [mpi], [mpi-c ompi-c mpich], [mpi.h], [mpi], [MPI_Init_thread],
+             [libopenmpi-dev], [several ranks on CPUs])
+DPT_OPTIONAL([PMIX], [pmix], [pmix], [pmix.h], [pmix], [PMIx_Init],
+             [libpmix-dev], [ranks from srun and mpirun])
+DPT_OPTIONAL([HDF5], [hdf5], [hdf5 hdf5-serial], [hdf5.h], [hdf5], [H5Fopen],
+             [libhdf5-dev], [HDF5 and .h5ad sources])
+DPT_OPTIONAL([LIBCSV], [libcsv], [libcsv], [csv.h], [csv], [csv_init],
+             [libcsv-dev], [CSV and TSV sources])
+DPT_OPTIONAL([CMOCKA], [cmocka], [cmocka], [stdio.h], [cmocka], [_cmocka_run_group_tests],
+             [libcmocka-dev], [unit tests])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AS_ECHO(["
+dpt $PACKAGE_VERSION will install into $prefix
+$dpt_summary
+"])

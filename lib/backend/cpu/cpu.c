@@ -1,0 +1,169 @@
+#include "config.h"
+
+#include "backend/cpu/cpu.h"
+
+#include "backend/cpu/kernel.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+typedef struct cpu_backend {
+    dpt_backend table;
+    const dpt_team *team;
+    dpt_pool *pool, *activation_pool;
+    float *arenas[DPT_ACTIVATIONS + 1];
+    int64_t activation_count;
+    const dpt_cpu_kernel *matmul;
+    dpt_phrase kernels;
+} cpu_backend;
+
+struct dpt_program {
+    const dpt_graph *graph;
+    dpt_cpu_call *calls;
+    const dpt_cpu_kernel **kernels;
+};
+
+static cpu_backend *cpu_of(dpt_backend *backend)
+{
+    return (cpu_backend *)backend;
+}
+
+static dpt_error *reserve(dpt_backend *backend, dpt_space space, int64_t count)
+{
+    cpu_backend *cpu = cpu_of(backend);
+    return dpt_pool_pages(cpu->pool, &cpu->arenas[space], (size_t)count * sizeof(float));
+}
+
+static dpt_error *write_range(dpt_backend *backend, dpt_space space, dpt_range range, const void *from)
+{
+    memcpy(cpu_of(backend)->arenas[space] + range.first, from, (size_t)range.count * sizeof(float));
+    return NULL;
+}
+
+static dpt_error *read_range(dpt_backend *backend, dpt_space space, dpt_range range, void *to)
+{
+    memcpy(to, cpu_of(backend)->arenas[space] + range.first, (size_t)range.count * sizeof(float));
+    return NULL;
+}
+
+static dpt_error *run_allreduce(const dpt_cpu_call *call)
+{
+    int64_t count = dpt_count_of(call->graph, call->node->outputs[0]);
+    if (call->outputs[0] != call->inputs[0]) {
+        memcpy(call->outputs[0], call->inputs[0], (size_t)count * sizeof(float));
+    }
+    dpt_team_sum_floats(call->team, call->outputs[0], count);
+    return NULL;
+}
+
+static const dpt_cpu_kernel *choose_kernel(const cpu_backend *cpu, const dpt_node *node)
+{
+    static const dpt_cpu_kernel allreduce = {.run = run_allreduce};
+    static const dpt_cpu_kernel *const kernels[DPT_OPERATOR_COUNT] = {
+        [DPT_MAP] = &dpt_cpu_map,
+        [DPT_MATMUL] = &dpt_cpu_matmul,
+        [DPT_UNIFORM] = &dpt_cpu_uniform,
+        [DPT_ALLREDUCE] = &allreduce,
+        [DPT_UPDATE] = &dpt_cpu_update,
+    };
+    const dpt_matmul *matmul = &node->matmul;
+    if (node->op == DPT_MATMUL && matmul->rows && matmul->columns && matmul->depth) {
+        return cpu->matmul;
+    }
+    return kernels[node->op];
+}
+
+static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_program **prepared)
+{
+    cpu_backend *cpu = cpu_of(backend);
+    /* Programs run one at a time, so they share the room of the one that needs most. */
+    if (graph->activation_count > cpu->activation_count) {
+        dpt_pool_clear(cpu->activation_pool);
+        cpu->activation_count = -1;
+        DPT_TRY(dpt_pool_pages(cpu->activation_pool, &cpu->arenas[DPT_ACTIVATIONS],
+                               (size_t)graph->activation_count * sizeof(float)));
+        cpu->activation_count = graph->activation_count;
+    }
+    dpt_program *program;
+    DPT_TRY(DPT_NEW(graph->pool, program, 1));
+    DPT_TRY(DPT_NEW(graph->pool, program->calls, graph->node_count));
+    DPT_TRY(DPT_NEW(graph->pool, program->kernels, graph->node_count));
+    program->graph = graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        program->calls[i] = (dpt_cpu_call){.graph = graph, .node = &graph->nodes[i], .team = cpu->team};
+        program->kernels[i] = choose_kernel(cpu, &graph->nodes[i]);
+        if (program->kernels[i]->prepare) {
+            DPT_TRY(program->kernels[i]->prepare(&program->calls[i]));
+        }
+    }
+    *prepared = program;
+    return NULL;
+}
+
+static float *address(const cpu_backend *cpu, const dpt_graph *graph, dpt_value value, float *const *ports)
+{
+    const dpt_tensor *tensor = dpt_storage_of(graph, value);
+    if (tensor->space == DPT_PORTS) {
+        return ports[tensor->offset];
+    }
+    return (tensor->space == DPT_CONSTANTS ? graph->constants : cpu->arenas[tensor->space]) + tensor->offset;
+}
+
+static dpt_error *run(dpt_backend *backend, dpt_program *program, float *const *ports)
+{
+    const dpt_graph *graph = program->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        dpt_cpu_call *call = &program->calls[i];
+        for (int input = 0; input < call->node->input_count; input++) {
+            call->inputs[input] = address(cpu_of(backend), graph, call->node->inputs[input], ports);
+        }
+        for (int output = 0; output < call->node->output_count; output++) {
+            call->outputs[output] = address(cpu_of(backend), graph, call->node->outputs[output], ports);
+        }
+        DPT_TRY(program->kernels[i]->run(call));
+    }
+    return NULL;
+}
+
+/* The moments of an idle weight decay into denormal numbers, which are a hundred times slower. */
+static void flush_denormals(void)
+{
+#ifdef __SSE__
+    enum { FLUSH_TO_ZERO = 0x8000, DENORMALS_ARE_ZERO = 0x40 };
+#pragma omp parallel
+    _mm_setcsr(_mm_getcsr() | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
+#endif
+}
+
+dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **backend)
+{
+    cpu_backend *cpu;
+    DPT_TRY(DPT_NEW(pool, cpu, 1));
+    *cpu = (cpu_backend){
+        .table = {.device = "cpu", .kernels = "plain C", .reserve = reserve, .write = write_range,
+                  .read = read_range, .prepare = prepare, .run = run},
+        .team = team,
+        .pool = pool,
+        .activation_count = -1,
+        .matmul = &dpt_cpu_matmul,
+    };
+    DPT_TRY(dpt_pool_child(pool, &cpu->activation_pool));
+    omp_set_dynamic(0);
+    omp_set_num_threads(team->threads);
+    flush_denormals();
+#ifdef HAVE_ONEDNN
+    const char *wish = getenv("DPT_KERNELS");
+    if (!wish || strcmp(wish, "plain") != 0) {
+        cpu->matmul = &dpt_onednn_matmul;
+        cpu->kernels = dpt_onednn_version();
+        cpu->table.kernels = cpu->kernels.text;
+    }
+#endif
+    *backend = &cpu->table;
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* What the CPU backend and its kernels know of each other. */
+#ifndef DPT_BACKEND_CPU_KERNEL_H
+#define DPT_BACKEND_CPU_KERNEL_H
+
+#include "backend/backend.h"
+
+/* A node with its operands' addresses, which are set before each run. */
+typedef struct dpt_cpu_call {
+    const dpt_graph *graph;
+    const dpt_node *node;
+    const dpt_team *team;
+    float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_STEPS];
+    void *state; /* the kernel's own */
+} dpt_cpu_call;
+
+typedef struct dpt_cpu_kernel {
+    /* May be NULL. What it makes belongs to the graph's pool. */
+    dpt_error *(*prepare)(dpt_cpu_call *call);
+    dpt_error *(*run)(const dpt_cpu_call *call);
+} dpt_cpu_kernel;
+
+extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_uniform, dpt_cpu_update;
+
+/* These exist only in a build with oneDNN. Its product needs at least one element in each matrix. */
+extern const dpt_cpu_kernel dpt_onednn_matmul;
+dpt_phrase dpt_onednn_version(void);
+
+/* How many threads are worth waking for about this many simple operations. */
+static inline int dpt_cpu_threads(const dpt_cpu_call *call, int64_t operations)
+{
+    return (int)dpt_max(1, dpt_min(call->team->threads, operations / 65536));
+}
+
+#endif

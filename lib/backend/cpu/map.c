@@ -1,0 +1,258 @@
+/* Runs a fused map tile by tile. Each step is a vector loop over one tile, and what passes between
+ * steps stays in the first-level cache. Folds add up in doubles, in an order that the grid and the
+ * number of threads fix. */
+#include "config.h"
+
+#include "backend/cpu/kernel.h"
+#include "base/vector.h"
+
+#include <string.h>
+
+enum { TILE = 512, REGISTERS = DPT_MOST_OPERANDS + DPT_MOST_STEPS };
+
+/* A tile is whole rows, or a piece of one row. */
+struct tile {
+    int64_t row, column;
+    int rows, columns;
+};
+
+struct layout {
+    int64_t rows, columns;
+    int64_t rows_per_tile, tiles_per_row, tile_count;
+    int64_t tiles_per_share; /* a thread takes whole rows where rows are folded */
+    int threads;
+    int stored_to[DPT_MOST_STEPS];       /* the output that a step writes, or -1 */
+    int64_t totals_at[DPT_MOST_STEPS];   /* where a folded output's totals start */
+    int64_t total_count;                 /* of one thread */
+    double *totals;
+    float *registers;
+};
+
+typedef void function_kernel(float *y, const float *as, const float *bs, int count);
+
+#define DEFINE_KERNEL(name, expression)                                                            \
+    DPT_VECTORISED static void apply_##name(float *y, const float *as, const float *bs, int count) \
+    {                                                                                              \
+        _Pragma("omp simd") for (int i = 0; i < count; i++)                                        \
+        {                                                                                          \
+            float a = as[i];                                                                       \
+            __attribute__((unused)) float b = bs[i];                                               \
+            y[i] = (expression);                                                                   \
+        }                                                                                          \
+    }
+DPT_FUNCTIONS(DEFINE_KERNEL)
+
+#define LIST_KERNEL(name, expression) apply_##name,
+static function_kernel *const functions[] = {DPT_FUNCTIONS(LIST_KERNEL)};
+
+DPT_VECTORISED static void fill(float *y, float value, int count)
+{
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+        y[i] = value;
+    }
+}
+
+static double neutral(dpt_fold fold)
+{
+    return fold == DPT_SUM ? 0 : -INFINITY;
+}
+
+static inline double combine(dpt_fold fold, double a, double b)
+{
+    if (fold == DPT_SUM) {
+        return a + b;
+    }
+    return b > a ? b : a;
+}
+
+/* Folds `x` into as many totals. */
+DPT_VECTORISED static void fold_each(dpt_fold fold, double *totals, const float *x, int count)
+{
+    if (fold == DPT_SUM) {
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            totals[i] += x[i];
+        }
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        totals[i] = combine(fold, totals[i], x[i]);
+    }
+}
+
+/* Folds `x` into one total. Fixed lanes make the order the same for every vector width. */
+DPT_VECTORISED static double fold_all(dpt_fold fold, double total, const float *x, int count)
+{
+    enum { LANES = 16 };
+    int done = 0;
+    if (fold == DPT_SUM && count >= LANES) {
+        double lanes[LANES] = {0};
+        for (; done + LANES <= count; done += LANES) {
+#pragma omp simd
+            for (int lane = 0; lane < LANES; lane++) {
+                lanes[lane] += x[done + lane];
+            }
+        }
+        for (int lane = 0; lane < LANES; lane++) {
+            total += lanes[lane];
+        }
+    }
+    for (; done < count; done++) {
+        total = combine(fold, total, x[done]);
+    }
+    return total;
+}
+
+static const float *load(dpt_access access, const float *input, const struct layout *layout, struct tile tile, float *room)
+{
+    if (access == DPT_FULL) {
+        return input + tile.row * layout->columns + tile.column;
+    }
+    if (access == DPT_PER_COLUMN && tile.rows == 1) {
+        return input + tile.column;
+    }
+    for (int row = 0; access != DPT_SCALAR && row < tile.rows; row++) {
+        float *piece = room + (ptrdiff_t)row * tile.columns;
+        if (access == DPT_PER_ROW) {
+            fill(piece, input[tile.row + row], tile.columns);
+        } else {
+            memcpy(piece, input, (size_t)tile.columns * sizeof *input);
+        }
+    }
+    return room;
+}
+
+static void fold_tile(struct dpt_map_output output, const float *x, const struct layout *layout, struct tile tile,
+                      double *totals, float *result)
+{
+    if (output.access == DPT_SCALAR) {
+        *totals = fold_all(output.fold, *totals, x, tile.rows * tile.columns);
+        return;
+    }
+    for (int row = 0; row < tile.rows; row++, x += tile.columns) {
+        if (output.access == DPT_PER_COLUMN) {
+            fold_each(output.fold, totals + tile.column, x, tile.columns);
+            continue;
+        }
+        *totals = fold_all(output.fold, *totals, x, tile.columns);
+        if (tile.column + tile.columns == layout->columns) {
+            result[tile.row + row] = (float)*totals;
+            *totals = neutral(output.fold);
+        }
+    }
+}
+
+static void run_tile(const dpt_cpu_call *call, struct tile tile, float *rooms, double *totals)
+{
+    const dpt_node *node = call->node;
+    const dpt_map *map = node->map;
+    const struct layout *layout = call->state;
+    const float *registers[REGISTERS];
+    for (int i = 0; i < node->input_count; i++, rooms += TILE) {
+        registers[i] = load(map->input_access[i], call->inputs[i], layout, tile, rooms);
+    }
+    for (int i = 0; i < map->step_count; i++, rooms += TILE) {
+        const struct dpt_map_step *step = &map->steps[i];
+        int output = layout->stored_to[i];
+        float *y = output < 0 ? rooms : call->outputs[output] + tile.row * layout->columns + tile.column;
+        functions[step->function](y, registers[step->a], registers[step->b], tile.rows * tile.columns);
+        registers[DPT_MOST_OPERANDS + i] = y;
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        if (map->outputs[i].access != DPT_FULL) {
+            fold_tile(map->outputs[i], registers[map->outputs[i].source], layout, tile, totals + layout->totals_at[i],
+                      call->outputs[i]);
+        }
+    }
+}
+
+static int64_t totals_of(const struct layout *layout, dpt_access access)
+{
+    return access == DPT_PER_COLUMN ? layout->columns : access != DPT_FULL;
+}
+
+static void run_share(const dpt_cpu_call *call, int thread)
+{
+    const dpt_node *node = call->node;
+    const dpt_map *map = node->map;
+    const struct layout *layout = call->state;
+    float *rooms = layout->registers + (ptrdiff_t)thread * (node->input_count + map->step_count) * TILE;
+    double *totals = layout->totals + thread * layout->total_count;
+    for (int i = 0; i < node->output_count; i++) {
+        for (int64_t at = 0; at < totals_of(layout, map->outputs[i].access); at++) {
+            totals[layout->totals_at[i] + at] = neutral(map->outputs[i].fold);
+        }
+    }
+    for (int i = 0; i < node->input_count; i++) {
+        if (map->input_access[i] == DPT_SCALAR) {
+            fill(rooms + (ptrdiff_t)i * TILE, *call->inputs[i], TILE);
+        }
+    }
+    dpt_range share = dpt_share(layout->tile_count / layout->tiles_per_share, thread, layout->threads);
+    int64_t end = (share.first + share.count) * layout->tiles_per_share;
+    for (int64_t index = share.first * layout->tiles_per_share; index < end; index++) {
+        struct tile tile = {.row = index / layout->tiles_per_row * layout->rows_per_tile,
+                            .column = index % layout->tiles_per_row * TILE};
+        tile.rows = (int)dpt_min(layout->rows_per_tile, layout->rows - tile.row);
+        tile.columns = (int)dpt_min(TILE, layout->columns - tile.column);
+        run_tile(call, tile, rooms, totals);
+    }
+}
+
+static dpt_error *run(const dpt_cpu_call *call)
+{
+    const struct layout *layout = call->state;
+#pragma omp parallel for num_threads(layout->threads) if (layout->threads > 1)
+    for (int thread = 0; thread < layout->threads; thread++) {
+        run_share(call, thread);
+    }
+    for (int i = 0; i < call->node->output_count; i++) {
+        struct dpt_map_output output = call->node->map->outputs[i];
+        int64_t count = output.access == DPT_PER_ROW ? 0 : totals_of(layout, output.access);
+        for (int64_t at = 0; at < count; at++) {
+            const double *totals = layout->totals + layout->totals_at[i] + at;
+            double total = totals[0];
+            for (int thread = 1; thread < layout->threads; thread++) {
+                total = combine(output.fold, total, totals[thread * layout->total_count]);
+            }
+            call->outputs[i][at] = (float)total;
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *prepare(dpt_cpu_call *call)
+{
+    const dpt_node *node = call->node;
+    const dpt_map *map = node->map;
+    dpt_pool *pool = call->graph->pool;
+    struct layout *layout;
+    DPT_TRY(DPT_NEW(pool, layout, 1));
+    call->state = layout;
+    layout->columns = dpt_max(1, map->grid.columns ? map->grid.columns : map->grid.count);
+    layout->rows = map->grid.count / layout->columns;
+    layout->rows_per_tile = dpt_max(1, TILE / layout->columns);
+    layout->tiles_per_row = dpt_divide_up(layout->columns, TILE);
+    layout->tile_count = dpt_divide_up(layout->rows, layout->rows_per_tile) * layout->tiles_per_row;
+    layout->tiles_per_share = 1;
+    layout->threads = dpt_cpu_threads(call, map->grid.count * (map->step_count + node->output_count));
+    for (int step = 0; step < map->step_count; step++) {
+        layout->stored_to[step] = -1;
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        dpt_access access = map->outputs[i].access;
+        if (access == DPT_FULL) {
+            layout->stored_to[map->outputs[i].source - DPT_MOST_OPERANDS] = i;
+        } else if (access == DPT_PER_ROW) {
+            layout->tiles_per_share = layout->tiles_per_row;
+        }
+        layout->totals_at[i] = layout->total_count;
+        layout->total_count += dpt_padded(totals_of(layout, access));
+    }
+    size_t rooms = (size_t)layout->threads * (size_t)(node->input_count + map->step_count);
+    DPT_TRY(dpt_pool_pages(pool, &layout->registers, rooms * TILE * sizeof(float)));
+    return DPT_NEW(pool, layout->totals, layout->threads * layout->total_count);
+}
+
+const dpt_cpu_kernel dpt_cpu_map = {prepare, run};

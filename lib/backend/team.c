@@ -1,0 +1,136 @@
+#include "config.h"
+
+#include "backend/team.h"
+
+#include "backend/transport.h"
+#include "base/log.h"
+#include "job/cores.h"
+
+#include <string.h>
+
+static dpt_error *share_cores(dpt_team *team)
+{
+    DPT_SCOPED_POOL(scratch);
+    uint64_t *keys;
+    DPT_TRY(DPT_NEW(scratch, keys, team->size));
+    uint64_t mine = dpt_cores_key(&team->job);
+    dpt_team_gather(team, &mine, sizeof mine, keys);
+    dpt_team_broadcast(team, keys, (size_t)team->size * sizeof *keys, 0);
+    int part = 0;
+    int parts = 0;
+    for (int rank = 0; rank < team->size; rank++) {
+        part += keys[rank] == mine && rank < team->rank;
+        parts += keys[rank] == mine;
+    }
+    team->threads = dpt_cores_claim(part, parts);
+    return NULL;
+}
+
+dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team)
+{
+    *team = (dpt_team){.size = 1};
+    DPT_TRY(dpt_job_join(pool, &team->job));
+    const dpt_job *job = &team->job;
+    if (job->ranks > 1 && job->launcher != DPT_BY_PMIX) {
+        dpt_log_mute(job->launcher == DPT_BY_SRUN && job->rank > 0);
+        return dpt_fail_usage("%d ranks were started without PMIx, so on CPUs they cannot reach each other; "
+                              "start them with 'srun --mpi=pmix', with mpirun or with -n %d", job->ranks, job->ranks);
+    }
+    if (job->ranks > 1) {
+#ifdef HAVE_MPI
+        DPT_TRY(dpt_mpi.open(job));
+        team->transport = &dpt_mpi;
+#else
+        dpt_log_mute(job->rank > 0);
+        return dpt_fail_usage("%d ranks were started, but this dpt was built without MPI", job->ranks);
+#endif
+        team->rank = job->rank;
+        team->size = job->ranks;
+        dpt_log_mute(team->rank > 0);
+    }
+    return share_cores(team);
+}
+
+int dpt_team_leave(dpt_team *team, dpt_error *error)
+{
+    int status = error ? error->status : 0;
+    if (error && team->transport && !team->all_know) {
+        dpt_log_mute(false);
+        dpt_note("rank %d on %s: %s", team->rank, team->job.host, error->message);
+        team->transport->abort(status);
+    }
+    if (error) {
+        dpt_note("%s", error->message);
+        dpt_error_free(error);
+    }
+    if (team->transport) {
+        team->transport->close();
+    }
+    return status == DPT_EXIT_STOPPED && team->rank > 0 ? 0 : status;
+}
+
+dpt_error *dpt_team_agree(dpt_team *team, dpt_error *error)
+{
+    if (!team->transport || team->all_know) {
+        return error;
+    }
+    double failures = error != NULL;
+    dpt_team_sum(team, &failures, 1);
+    if (failures == 0) {
+        return NULL;
+    }
+    int first = team->transport->least(error ? team->rank : team->size);
+    struct {
+        int status;
+        char host[sizeof team->job.host], message[4096];
+    } report = {0};
+    if (error) {
+        report.status = error->status;
+        memcpy(report.host, team->job.host, sizeof report.host);
+        strncpy(report.message, error->message, sizeof report.message - 1);
+        dpt_error_free(error);
+    }
+    dpt_team_broadcast(team, &report, sizeof report, first);
+    team->all_know = true;
+    error = dpt_fail_with(report.status, "%s", report.message);
+    return first == 0 ? error : dpt_context(error, "rank %d on %s", first, report.host);
+}
+
+void dpt_team_sum_floats(const dpt_team *team, float *values, int64_t count)
+{
+    if (team->transport) {
+        team->transport->sum(values, count, sizeof *values);
+    }
+}
+
+void dpt_team_sum(const dpt_team *team, double *values, int64_t count)
+{
+    if (team->transport) {
+        team->transport->sum(values, count, sizeof *values);
+    }
+}
+
+void dpt_team_broadcast(const dpt_team *team, void *data, size_t size, int root)
+{
+    if (team->transport) {
+        team->transport->broadcast(data, size, root);
+    }
+}
+
+void dpt_team_gather(const dpt_team *team, const void *mine, size_t size, void *all)
+{
+    if (team->transport) {
+        team->transport->gather(mine, size, all);
+    } else {
+        memcpy(all, mine, size);
+    }
+}
+
+bool dpt_team_all_equal(const dpt_team *team, uint64_t number)
+{
+    uint64_t first = number;
+    dpt_team_broadcast(team, &first, sizeof first, 0);
+    double differing = first != number;
+    dpt_team_sum(team, &differing, 1);
+    return differing == 0;
+}

@@ -1,0 +1,36 @@
+/* The ranks of a job, and collectives on host memory: MPI's, or none for a single rank.
+ *
+ * Every rank must make the same calls in the same order. MPI's own failures end the job. */
+#ifndef DPT_BACKEND_TEAM_H
+#define DPT_BACKEND_TEAM_H
+
+#include "job/job.h"
+
+typedef struct dpt_team {
+    dpt_job job;
+    int rank, size;
+    int threads;    /* this rank's share of the cores */
+    const struct dpt_transport *transport; /* NULL for a single rank */
+    bool all_know;  /* of the error that is on its way up */
+} dpt_team;
+
+/* The pool must outlive dpt_team_leave, which is due even if this fails. */
+DPT_CHECKED dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team);
+
+/* Reports the error, if any, once for all ranks, frees it and returns this rank's exit status.
+ * An error that the others do not know of ends them all. */
+int dpt_team_leave(dpt_team *team, dpt_error *error);
+
+/* If any rank brings an error, every rank gets that of the lowest such rank. */
+DPT_CHECKED dpt_error *dpt_team_agree(dpt_team *team, dpt_error *error);
+
+void dpt_team_sum_floats(const dpt_team *team, float *values, int64_t count);
+void dpt_team_sum(const dpt_team *team, double *values, int64_t count);
+void dpt_team_broadcast(const dpt_team *team, void *data, size_t size, int root);
+/* Rank 0 receives `size` bytes from each rank into `all`, in the order of the ranks. */
+void dpt_team_gather(const dpt_team *team, const void *mine, size_t size, void *all);
+
+/* Whether every rank brings the same number. */
+bool dpt_team_all_equal(const dpt_team *team, uint64_t number);
+
+#endif

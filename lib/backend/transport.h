@@ -1,0 +1,22 @@
+/* The MPI calls behind a team. */
+#ifndef DPT_BACKEND_TRANSPORT_H
+#define DPT_BACKEND_TRANSPORT_H
+
+#include "job/job.h"
+
+typedef struct dpt_transport {
+    dpt_error *(*open)(const dpt_job *job);
+    /* Waits for all ranks first, so that no launcher ends one that still has something to say. */
+    void (*close)(void);
+    void (*abort)(int status);
+    /* Of floats or doubles, by their size. */
+    void (*sum)(void *values, int64_t count, size_t size);
+    int (*least)(int number);
+    void (*broadcast)(void *data, size_t size, int root);
+    void (*gather)(const void *mine, size_t size, void *all);
+} dpt_transport;
+
+/* Exists only in a build with MPI. */
+extern const dpt_transport dpt_mpi;
+
+#endif

@@ -1,0 +1,21 @@
+/* Help for loops that the compiler vectorises. Include it after config.h. */
+#ifndef DPT_BASE_VECTOR_H
+#define DPT_BASE_VECTOR_H
+
+#include <math.h>
+
+/* Compiles a function for several vector widths; the processor's own is chosen at start-up. */
+#ifdef HAVE_TARGET_CLONES
+#define DPT_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define DPT_VECTORISED
+#endif
+
+/* glibc declares its vector functions only under -ffast-math, which would break tests for NaN. */
+#ifdef HAVE_LIBMVEC
+#define DPT_VECTOR_MATH __attribute__((simd("notinbranch"), const))
+DPT_VECTOR_MATH float expf(float);
+DPT_VECTOR_MATH float logf(float);
+#endif
+
+#endif

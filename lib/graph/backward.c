@@ -1,0 +1,138 @@
+#include "graph/backward.h"
+
+#include "graph/operators.h"
+
+/* Builds the gradient of one input from `dy`, that of the output; 0 where it is zero. */
+typedef dpt_value gradient_rule(dpt_graph *g, const dpt_node *node, int input, dpt_value dy);
+
+static dpt_value view_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    return dpt_reshape(g, dy, dpt_shape_of(g, node->inputs[input]));
+}
+
+static dpt_value function_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_value a = node->inputs[0];
+    dpt_value b = node->inputs[1];
+    dpt_value y = node->outputs[0];
+    switch (node->pointwise.function) {
+    case DPT_COPY:
+    case DPT_ADD:
+        return dy;
+    case DPT_SUBTRACT:
+        return input == 0 ? dy : dpt_unary(g, DPT_NEGATE, dy);
+    case DPT_MULTIPLY:
+        return dpt_multiply(g, dy, input == 0 ? b : a);
+    case DPT_DIVIDE:
+        dy = dpt_binary(g, DPT_DIVIDE, dy, b);
+        return input == 0 ? dy : dpt_unary(g, DPT_NEGATE, dpt_multiply(g, dy, y));
+    case DPT_NEGATE:
+        return dpt_unary(g, DPT_NEGATE, dy);
+    case DPT_SQUARE:
+        return dpt_multiply(g, dy, dpt_add(g, a, a));
+    case DPT_ABSOLUTE:
+        return dpt_multiply(g, dy, dpt_unary(g, DPT_SIGN, a));
+    case DPT_EXP:
+        return dpt_multiply(g, dy, y);
+    case DPT_EXPM1:
+        return dpt_add(g, dy, dpt_multiply(g, dy, y));
+    case DPT_LOG:
+        return dpt_binary(g, DPT_DIVIDE, dy, a);
+    case DPT_RELU:
+        return dpt_gate(g, dy, y); /* by the output, so that the input need not be kept */
+    case DPT_GATE:
+        return input == 0 ? dpt_gate(g, dy, b) : 0;
+    case DPT_SIGN:
+    case DPT_EQUAL:
+    case DPT_GREATER:
+    case DPT_PRESENT:
+    case DPT_FUNCTION_COUNT:
+        break;
+    }
+    return 0;
+}
+
+static dpt_value elementwise_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_value gradient = function_gradient(g, node, input, dy);
+    return gradient ? dpt_fold_to(g, DPT_SUM, gradient, dpt_shape_of(g, node->inputs[input])) : 0;
+}
+
+static dpt_value fold_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_value x = node->inputs[input];
+    if (node->pointwise.fold == DPT_SUM) {
+        return dpt_broadcast(g, dy, dpt_shape_of(g, x));
+    }
+    dpt_value largest = dpt_binary(g, DPT_EQUAL, x, node->outputs[0]);
+    dpt_value ties = dpt_fold_to(g, DPT_SUM, largest, dpt_shape_of(g, dy));
+    return dpt_gate(g, dpt_binary(g, DPT_DIVIDE, dy, ties), largest);
+}
+
+static dpt_value matmul_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_value a = node->inputs[0];
+    dpt_value b = node->inputs[1];
+    bool transpose_a = node->matmul.transpose_a;
+    bool transpose_b = node->matmul.transpose_b;
+    if (input == 0) {
+        return transpose_a ? dpt_product(g, b, transpose_b, dy, true, 0)
+                           : dpt_product(g, dy, false, b, !transpose_b, 0);
+    }
+    if (input == 1) {
+        return transpose_b ? dpt_product(g, dy, true, a, transpose_a, 0)
+                           : dpt_product(g, a, !transpose_a, dy, false, 0);
+    }
+    return dpt_fold_to(g, DPT_SUM, dy, dpt_shape_of(g, node->inputs[input]));
+}
+
+static dpt_value allreduce_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    (void)node;
+    (void)input;
+    return dpt_allreduce(g, dy);
+}
+
+static gradient_rule *const rules[DPT_OPERATOR_COUNT] = {
+    [DPT_VIEW] = view_gradient,
+    [DPT_VARIABLE] = view_gradient,
+    [DPT_ELEMENTWISE] = elementwise_gradient,
+    [DPT_FOLD] = fold_gradient,
+    [DPT_MATMUL] = matmul_gradient,
+    [DPT_ALLREDUCE] = allreduce_gradient,
+};
+
+static void pass_back(dpt_graph *g, const dpt_node *node, dpt_value *gradients)
+{
+    dpt_value dy = gradients[node->outputs[0]];
+    /* Last input first: a bias's fold then follows the map that made `dy`, and fuses with it. */
+    for (int input = node->input_count - 1; dy && rules[node->op] && input >= 0; input--) {
+        dpt_value x = node->inputs[input];
+        dpt_value dx = g->tensors[x].varies ? rules[node->op](g, node, input, dy) : 0;
+        if (dx) {
+            gradients[x] = gradients[x] ? dpt_add(g, gradients[x], dx) : dx;
+        }
+    }
+}
+
+void dpt_backward(dpt_graph *g, dpt_value objective, dpt_gradient_hook *hook, void *context)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_value *gradients = NULL;
+    if (!dpt_graph_check(g, DPT_NEW(scratch, gradients, g->tensor_count))) {
+        return;
+    }
+    int last = g->node_count - 1;
+    gradients[objective] = dpt_broadcast(g, dpt_scalar(g, 1), dpt_shape_of(g, objective));
+    for (int i = last; i >= 0 && !g->error; i--) {
+        dpt_node node = g->nodes[i]; /* a copy, as adding nodes moves the array */
+        pass_back(g, &node, gradients);
+        if (node.op == DPT_VARIABLE) {
+            dpt_value gradient = gradients[node.outputs[0]];
+            if (!gradient) {
+                gradient = dpt_broadcast(g, dpt_scalar(g, 0), dpt_shape_of(g, node.outputs[0]));
+            }
+            hook(context, g, node.tag, gradient);
+        }
+    }
+}

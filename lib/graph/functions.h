@@ -1,0 +1,35 @@
+/* The element-wise functions, as one table from which every backend makes its kernels.
+ *
+ * A row is X(NAME, expression of the floats a and b). A function of one operand ignores b. */
+#ifndef DPT_GRAPH_FUNCTIONS_H
+#define DPT_GRAPH_FUNCTIONS_H
+
+/* clang-format off */
+#define DPT_FUNCTIONS(X)                                                                           \
+    X(COPY, a)                                                                                     \
+    X(ADD, a + b)                                                                                  \
+    X(SUBTRACT, a - b)                                                                             \
+    X(MULTIPLY, a * b)                                                                             \
+    X(DIVIDE, a / b)                                                                               \
+    X(NEGATE, -a)                                                                                  \
+    X(SQUARE, a * a)                                                                               \
+    X(ABSOLUTE, fabsf(a))                                                                          \
+    X(EXP, expf(a))                                                                                \
+    X(EXPM1, expm1f(a))                                                                            \
+    X(LOG, logf(a))                                                                                \
+    X(RELU, a < 0.0F ? 0.0F : a)                                                                   \
+    X(GATE, b > 0.0F ? a : 0.0F) /* unlike a product, a shut gate also stops NaN */                \
+    X(SIGN, (a > 0.0F ? 1.0F : 0.0F) - (a < 0.0F ? 1.0F : 0.0F))                                   \
+    X(EQUAL, a == b ? 1.0F : 0.0F)                                                                 \
+    X(GREATER, a > b ? 1.0F : 0.0F)                                                                \
+    X(PRESENT, isnan(a) ? 0.0F : 1.0F)
+
+typedef enum dpt_function {
+#define DPT_FUNCTION_NAME(name, expression) DPT_##name,
+    DPT_FUNCTIONS(DPT_FUNCTION_NAME)
+#undef DPT_FUNCTION_NAME
+    DPT_FUNCTION_COUNT
+} dpt_function;
+/* clang-format on */
+
+#endif

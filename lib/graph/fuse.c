@@ -1,0 +1,146 @@
+/* Fusion. Within each run of element-wise and fold nodes, a node joins the earliest group that has
+ * its grid and comes late enough for its inputs. Each group becomes one map. */
+#include "graph/plan.h"
+
+struct group {
+    dpt_grid grid;
+    int members[DPT_MOST_STEPS]; /* nodes */
+    int member_count;
+};
+
+/* What is known of a base tensor. */
+struct origin {
+    int group;      /* that computes it, or -1 */
+    bool folded;    /* so that it is complete only when its group ends */
+    bool escapes;   /* from its group, so that it needs memory */
+    int held_in;    /* a register of its group */
+};
+
+struct fusion {
+    dpt_graph *g;
+    struct group *groups; /* every node is in one; other operators are alone in theirs */
+    int group_count;
+    struct origin *origins;
+};
+
+static bool is_pointwise(const dpt_node *node)
+{
+    return node->op == DPT_ELEMENTWISE || node->op == DPT_FOLD;
+}
+
+static bool admits(const struct group *group, dpt_grid grid)
+{
+    return group->member_count < DPT_MOST_STEPS && group->grid.count == grid.count &&
+           (!group->grid.columns || !grid.columns || group->grid.columns == grid.columns);
+}
+
+static dpt_access input_access(const dpt_node *node, int input)
+{
+    return node->op == DPT_FOLD ? DPT_FULL : node->pointwise.access[input];
+}
+
+static int choose_group(const struct fusion *fusion, const dpt_node *node, int first)
+{
+    for (int input = 0; input < node->input_count; input++) {
+        const struct origin *origin = &fusion->origins[dpt_base_of(fusion->g, node->inputs[input])];
+        int ready = origin->group + (origin->folded || input_access(node, input) != DPT_FULL);
+        first = ready > first ? ready : first;
+    }
+    while (first < fusion->group_count && !admits(&fusion->groups[first], node->pointwise.grid)) {
+        first++;
+    }
+    return first;
+}
+
+static void form_groups(struct fusion *fusion)
+{
+    const dpt_graph *g = fusion->g;
+    int run_start = 0;
+    for (int i = 0; i < g->node_count; i++) {
+        const dpt_node *node = &g->nodes[i];
+        int chosen = is_pointwise(node) ? choose_group(fusion, node, run_start) : fusion->group_count;
+        struct group *group = &fusion->groups[chosen];
+        fusion->group_count += chosen == fusion->group_count;
+        group->members[group->member_count++] = i;
+        if (!is_pointwise(node)) {
+            run_start = fusion->group_count;
+        } else if (!group->grid.columns) {
+            group->grid = node->pointwise.grid;
+        }
+        for (int input = 0; input < node->input_count; input++) {
+            struct origin *origin = &fusion->origins[dpt_base_of(g, node->inputs[input])];
+            origin->escapes |= origin->group != chosen;
+        }
+        dpt_value output = node->outputs[0];
+        fusion->origins[output] = (struct origin){.group = chosen, .folded = node->op == DPT_FOLD,
+                                                  .escapes = g->tensors[output].space != DPT_ACTIVATIONS};
+    }
+}
+
+/* The register with a member's input, which becomes an input of the map unless the map makes it. */
+static int register_of(const struct fusion *fusion, int group, const dpt_node *member, int input,
+                       dpt_node *fused, dpt_map *map)
+{
+    dpt_value base = dpt_base_of(fusion->g, member->inputs[input]);
+    dpt_access access = input_access(member, input);
+    if (fusion->origins[base].group == group) {
+        return fusion->origins[base].held_in;
+    }
+    int found = 0;
+    while (found < fused->input_count && (fused->inputs[found] != base || map->input_access[found] != access)) {
+        found++;
+    }
+    fused->input_count += found == fused->input_count;
+    fused->inputs[found] = base;
+    map->input_access[found] = access;
+    return found;
+}
+
+static dpt_error *build_map(struct fusion *fusion, int index, dpt_node *fused)
+{
+    const struct group *group = &fusion->groups[index];
+    dpt_map *map;
+    DPT_TRY(DPT_NEW(fusion->g->pool, map, 1));
+    map->grid = group->grid;
+    *fused = (dpt_node){.op = DPT_MAP, .map = map};
+    for (int i = 0; i < group->member_count; i++) {
+        const dpt_node *member = &fusion->g->nodes[group->members[i]];
+        struct origin *origin = &fusion->origins[member->outputs[0]];
+        int a = register_of(fusion, index, member, 0, fused, map);
+        struct dpt_map_output output = {a, member->pointwise.access[0], member->pointwise.fold};
+        if (member->op == DPT_ELEMENTWISE) {
+            int b = register_of(fusion, index, member, member->input_count - 1, fused, map);
+            origin->held_in = DPT_MOST_OPERANDS + map->step_count;
+            map->steps[map->step_count++] = (struct dpt_map_step){member->pointwise.function, a, b};
+            output = (struct dpt_map_output){.source = origin->held_in, .access = DPT_FULL};
+        }
+        if (origin->escapes) {
+            map->outputs[fused->output_count] = output;
+            fused->outputs[fused->output_count++] = member->outputs[0];
+        }
+    }
+    return NULL;
+}
+
+dpt_error *dpt_fuse(dpt_graph *g)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct fusion fusion = {.g = g};
+    DPT_TRY(DPT_NEW(scratch, fusion.groups, g->node_count));
+    DPT_TRY(DPT_NEW(scratch, fusion.origins, g->tensor_count));
+    for (int value = 0; value < g->tensor_count; value++) {
+        fusion.origins[value].group = -1;
+    }
+    form_groups(&fusion);
+    dpt_node *nodes;
+    DPT_TRY(DPT_NEW(g->pool, nodes, fusion.group_count));
+    for (int i = 0; i < fusion.group_count; i++) {
+        nodes[i] = g->nodes[fusion.groups[i].members[0]];
+        if (is_pointwise(&nodes[i])) {
+            DPT_TRY(build_map(&fusion, i, &nodes[i]));
+        }
+    }
+    g->nodes = nodes;
+    g->node_count = fusion.group_count;
+    return NULL;
+}

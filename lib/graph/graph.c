@@ -1,0 +1,94 @@
+#include "graph/graph.h"
+
+#include <string.h>
+
+static void release_error(void *resource)
+{
+    dpt_graph *g = resource;
+    dpt_error_free(g->error);
+}
+
+dpt_error *dpt_graph_new(dpt_pool *pool, struct dpt_parameters *parameters, dpt_graph **graph)
+{
+    dpt_graph *g;
+    DPT_TRY(DPT_NEW(pool, g, 1));
+    *g = (dpt_graph){.pool = pool, .parameters = parameters, .tensor_count = 1};
+    DPT_TRY(DPT_NEW(pool, g->tensors, 1));
+    *graph = g;
+    return dpt_pool_defer(pool, release_error, g);
+}
+
+bool dpt_graph_check(dpt_graph *g, dpt_error *error)
+{
+    if (g->error) {
+        dpt_error_free(error);
+    } else {
+        g->error = error;
+    }
+    return !g->error;
+}
+
+dpt_error *dpt_graph_error(dpt_graph *g)
+{
+    dpt_error *error = g->error;
+    g->error = NULL;
+    return error;
+}
+
+dpt_value dpt_arena(dpt_graph *g, dpt_space space, int64_t offset, dpt_shape shape)
+{
+    if (!dpt_graph_check(g, dpt_shape_check(shape)) ||
+        !dpt_graph_check(g, DPT_RESERVE(g->pool, g->tensors, g->tensor_count + 1))) {
+        return 0;
+    }
+    dpt_value value = g->tensor_count++;
+    g->tensors[value] = (dpt_tensor){.shape = shape, .base = value, .space = space, .offset = offset};
+    return value;
+}
+
+dpt_value dpt_port(dpt_graph *g, int port, dpt_shape shape)
+{
+    return dpt_arena(g, DPT_PORTS, port, shape);
+}
+
+dpt_value dpt_constant(dpt_graph *g, dpt_shape shape, const float *values)
+{
+    int64_t offset = g->constant_count;
+    dpt_value value = dpt_arena(g, DPT_CONSTANTS, offset, shape);
+    int64_t count = dpt_count_of(g, value);
+    if (!value || !dpt_graph_check(g, DPT_RESERVE(g->pool, g->constants, offset + count))) {
+        return 0;
+    }
+    memcpy(g->constants + offset, values, (size_t)count * sizeof *values);
+    g->constant_count += count;
+    return value;
+}
+
+dpt_value dpt_scalar(dpt_graph *g, double value)
+{
+    return dpt_constant(g, (dpt_shape){0}, &(float){(float)value});
+}
+
+dpt_value dpt_node_add(dpt_graph *g, dpt_node node, dpt_shape shape)
+{
+    dpt_value output = dpt_arena(g, DPT_ACTIVATIONS, 0, shape);
+    if (!output || !dpt_graph_check(g, DPT_RESERVE(g->pool, g->nodes, g->node_count + 1))) {
+        return 0;
+    }
+    for (; node.input_count < DPT_MOST_OPERANDS && node.inputs[node.input_count]; node.input_count++) {
+        g->tensors[output].varies |= g->tensors[node.inputs[node.input_count]].varies;
+    }
+    node.outputs[0] = output;
+    node.output_count = 1;
+    g->nodes[g->node_count++] = node;
+    return output;
+}
+
+dpt_value dpt_node_add_view(dpt_graph *g, dpt_node node, dpt_shape shape)
+{
+    dpt_value view = dpt_node_add(g, node, shape);
+    if (view) {
+        g->tensors[view].base = dpt_base_of(g, node.inputs[0]);
+    }
+    return view;
+}

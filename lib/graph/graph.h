@@ -1,0 +1,167 @@
+/* A graph of operations on float tensors with fixed shapes. Building one computes nothing.
+ *
+ * Builders return no errors. The first fault stays in the graph, every later call does nothing and
+ * returns the value 0, and dpt_plan reports the fault. The graph's pool owns all that is in it. */
+#ifndef DPT_GRAPH_GRAPH_H
+#define DPT_GRAPH_GRAPH_H
+
+#include "base/pool.h"
+#include "base/shape.h"
+#include "graph/functions.h"
+
+/* Names a tensor of a graph; 0 is none. */
+typedef int dpt_value;
+
+/* Where a tensor's elements live. */
+typedef enum dpt_space {
+    DPT_WEIGHTS, /* these three arenas outlive graphs, and all graphs of a backend share them */
+    DPT_GRADIENTS,
+    DPT_OPTIMIZER_STATE,
+    DPT_ACTIVATIONS, /* placed by dpt_plan */
+    DPT_CONSTANTS,
+    DPT_PORTS, /* host arrays that are handed over at each run; the offset is the port's number */
+} dpt_space;
+
+typedef struct dpt_tensor {
+    dpt_shape shape;
+    dpt_value base; /* whose elements these are: itself, unless it is a view */
+    dpt_space space; /* of a base, as is the offset */
+    int64_t offset;
+    bool varies; /* with some variable, so that a gradient flows back through it */
+} dpt_tensor;
+
+typedef enum dpt_operator {
+    DPT_VIEW, /* planning removes these two */
+    DPT_VARIABLE,
+    DPT_ELEMENTWISE, /* and fuses these two into maps */
+    DPT_FOLD,
+    DPT_MAP,
+    DPT_MATMUL,
+    DPT_UNIFORM,
+    DPT_ALLREDUCE,
+    DPT_UPDATE,
+    DPT_OPERATOR_COUNT
+} dpt_operator;
+
+typedef enum dpt_fold { DPT_SUM, DPT_MAXIMUM } dpt_fold;
+
+/* How a tensor lies over a grid of rows and columns. */
+typedef enum dpt_access { DPT_FULL, DPT_PER_ROW, DPT_PER_COLUMN, DPT_SCALAR } dpt_access;
+
+/* The elements that an element-wise or fold node visits. */
+typedef struct dpt_grid {
+    int64_t count;
+    int64_t columns; /* 0 where no operand cares how they are cut into rows */
+} dpt_grid;
+
+enum { DPT_MOST_STEPS = 24, DPT_MOST_OPERANDS = 2 * DPT_MOST_STEPS };
+
+/* Fused element-wise functions and folds: one pass over a grid.
+ * Register i holds input i, and register DPT_MOST_OPERANDS + i the result of step i. */
+typedef struct dpt_map {
+    dpt_grid grid;
+    dpt_access input_access[DPT_MOST_OPERANDS];
+    int step_count;
+    struct dpt_map_step {
+        dpt_function function;
+        int a, b;
+    } steps[DPT_MOST_STEPS];
+    struct dpt_map_output {
+        int source;
+        dpt_access access; /* all but DPT_FULL are folded */
+        dpt_fold fold;
+    } outputs[DPT_MOST_STEPS];
+} dpt_map;
+
+typedef struct dpt_matmul {
+    int64_t rows, columns, depth;
+    bool transpose_a, transpose_b, relu;
+} dpt_matmul;
+
+typedef enum dpt_rule { DPT_SGD, DPT_RMSPROP, DPT_ADAM, DPT_ADAMW } dpt_rule;
+
+typedef struct dpt_update {
+    dpt_rule rule;
+    double first_decay;  /* momentum, or Adam's first beta */
+    double second_decay; /* of the mean square */
+    double epsilon, weight_decay;
+    double clip; /* the largest norm, or 0 */
+} dpt_update;
+
+typedef struct dpt_node {
+    dpt_operator op;
+    int input_count, output_count;
+    dpt_value inputs[DPT_MOST_OPERANDS], outputs[DPT_MOST_STEPS];
+    union {
+        struct {
+            dpt_grid grid;
+            dpt_access access[2]; /* of the inputs, or of a fold's output */
+            dpt_function function;
+            dpt_fold fold;
+        } pointwise;
+        const dpt_map *map;
+        dpt_matmul matmul;
+        dpt_update update;
+        int tag;    /* of a variable */
+        int stream; /* of random numbers */
+    };
+} dpt_node;
+
+typedef struct dpt_graph {
+    dpt_pool *pool;
+    dpt_error *error;
+    struct dpt_parameters *parameters;
+    dpt_tensor *tensors;
+    dpt_node *nodes; /* in the order in which they run */
+    int tensor_count, node_count, stream_count;
+    float *constants;
+    int64_t constant_count;
+    int64_t activation_count; /* floats, once planned */
+} dpt_graph;
+
+/* `parameters` may be NULL for a graph that has none. */
+DPT_CHECKED dpt_error *dpt_graph_new(dpt_pool *pool, struct dpt_parameters *parameters,
+                                     dpt_graph **graph);
+
+/* Keeps the error if it is the graph's first. Returns whether the graph is still sound. */
+bool dpt_graph_check(dpt_graph *g, dpt_error *error);
+/* Hands over the graph's error, if any. */
+DPT_CHECKED dpt_error *dpt_graph_error(dpt_graph *g);
+
+/* Leaves: a range of an arena, a port, and values that are copied into the graph. */
+dpt_value dpt_arena(dpt_graph *g, dpt_space space, int64_t offset, dpt_shape shape);
+dpt_value dpt_port(dpt_graph *g, int port, dpt_shape shape);
+dpt_value dpt_constant(dpt_graph *g, dpt_shape shape, const float *values);
+dpt_value dpt_scalar(dpt_graph *g, double value);
+
+/* For operators: these append a node with one output, new or sharing its first input's elements. */
+dpt_value dpt_node_add(dpt_graph *g, dpt_node node, dpt_shape shape);
+dpt_value dpt_node_add_view(dpt_graph *g, dpt_node node, dpt_shape shape);
+
+static inline dpt_shape dpt_shape_of(const dpt_graph *g, dpt_value value)
+{
+    return g->tensors[value].shape;
+}
+
+static inline int64_t dpt_count_of(const dpt_graph *g, dpt_value value)
+{
+    return dpt_shape_count(g->tensors[value].shape);
+}
+
+static inline dpt_value dpt_base_of(const dpt_graph *g, dpt_value value)
+{
+    return g->tensors[value].base;
+}
+
+static inline dpt_tensor *dpt_storage_of(const dpt_graph *g, dpt_value value)
+{
+    return &g->tensors[g->tensors[value].base];
+}
+
+/* Rounds a count of floats up to whole cache lines. */
+static inline int64_t dpt_padded(int64_t floats)
+{
+    return (int64_t)(dpt_align((size_t)floats * sizeof(float)) / sizeof(float));
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* The memory plan: activations take the first gap that fits, and give it back after their last
+ * reader. A map may write over an input that it has finished reading. */
+#include "graph/plan.h"
+
+#include <string.h>
+
+struct block {
+    dpt_value owner;
+    int64_t offset, size;
+};
+
+struct planner {
+    dpt_graph *g;
+    int *last_readers;
+    struct block *blocks; /* in use, by offset */
+    int block_count;
+};
+
+static void take_first_gap(struct planner *planner, dpt_value value)
+{
+    struct block block = {value, 0, dpt_padded(dpt_count_of(planner->g, value))};
+    int at = 0;
+    for (; at < planner->block_count && block.offset + block.size > planner->blocks[at].offset; at++) {
+        block.offset = planner->blocks[at].offset + planner->blocks[at].size;
+    }
+    memmove(&planner->blocks[at + 1], &planner->blocks[at], (size_t)(planner->block_count++ - at) * sizeof block);
+    planner->blocks[at] = block;
+    planner->g->tensors[value].offset = block.offset;
+    planner->g->activation_count = dpt_max(planner->g->activation_count, block.offset + block.size);
+}
+
+static bool may_overwrite(const dpt_node *node, dpt_value owner, int output)
+{
+    const dpt_map *map = node->map;
+    int input = -1;
+    for (int i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] == owner) {
+            if (map->input_access[i] != DPT_FULL) {
+                return false;
+            }
+            input = i;
+        }
+    }
+    for (int step = map->outputs[output].source - DPT_MOST_OPERANDS + 1; step < map->step_count; step++) {
+        if (map->steps[step].a == input || map->steps[step].b == input) {
+            return false;
+        }
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        if (map->outputs[i].source == input) {
+            return false; /* folds read after all steps */
+        }
+    }
+    return input >= 0;
+}
+
+static bool take_input_block(struct planner *planner, int index, int output)
+{
+    const dpt_node *node = &planner->g->nodes[index];
+    if (node->op != DPT_MAP || node->map->outputs[output].access != DPT_FULL) {
+        return false;
+    }
+    for (int i = 0; i < planner->block_count; i++) {
+        struct block *block = &planner->blocks[i];
+        if (planner->last_readers[block->owner] == index && may_overwrite(node, block->owner, output)) {
+            block->owner = node->outputs[output];
+            planner->g->tensors[block->owner].offset = block->offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void release_finished(struct planner *planner, int index)
+{
+    int kept = 0;
+    for (int i = 0; i < planner->block_count; i++) {
+        if (planner->last_readers[planner->blocks[i].owner] > index) {
+            planner->blocks[kept++] = planner->blocks[i];
+        }
+    }
+    planner->block_count = kept;
+}
+
+/* For each base tensor, the last node that reads it, or -1. */
+static dpt_error *find_last_readers(dpt_pool *pool, const dpt_graph *g, int **last_readers)
+{
+    DPT_TRY(DPT_NEW(pool, *last_readers, g->tensor_count));
+    for (int value = 0; value < g->tensor_count; value++) {
+        (*last_readers)[value] = -1;
+    }
+    for (int i = 0; i < g->node_count; i++) {
+        for (int input = 0; input < g->nodes[i].input_count; input++) {
+            (*last_readers)[dpt_base_of(g, g->nodes[i].inputs[input])] = i;
+        }
+    }
+    return NULL;
+}
+
+dpt_error *dpt_place_activations(dpt_graph *g)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct planner planner = {.g = g};
+    DPT_TRY(find_last_readers(scratch, g, &planner.last_readers));
+    DPT_TRY(DPT_NEW(scratch, planner.blocks, g->tensor_count));
+    for (int index = 0; index < g->node_count; index++) {
+        const dpt_node *node = &g->nodes[index];
+        for (int output = 0; output < node->output_count; output++) {
+            dpt_value value = node->outputs[output];
+            if (g->tensors[value].space == DPT_ACTIVATIONS && !take_input_block(&planner, index, output)) {
+                take_first_gap(&planner, value);
+            }
+            if (g->activation_count > DPT_MOST_ELEMENTS) {
+                return dpt_fail("the activations of one batch are too large");
+            }
+        }
+        release_finished(&planner, index);
+    }
+    return NULL;
+}

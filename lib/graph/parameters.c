@@ -1,0 +1,96 @@
+#include "graph/parameters.h"
+
+#include "base/random.h"
+#include "base/text.h"
+#include "graph/operators.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static dpt_error *declare(dpt_parameters *parameters, const char *name, dpt_shape shape, double bound)
+{
+    if (parameters->laid_out) {
+        return dpt_fail("the model has no tensor %s", name);
+    }
+    DPT_TRY(dpt_context(dpt_shape_check(shape), "tensor %s", name));
+    DPT_TRY(DPT_RESERVE(parameters->pool, parameters->items, parameters->count + 1));
+    DPT_TRY(dpt_names_add(parameters->pool, &parameters->names, name, strlen(name)));
+    parameters->items[parameters->count] =
+        (dpt_parameter){.name = parameters->names.items[parameters->count], .shape = shape, .bound = bound};
+    parameters->count++;
+    return NULL;
+}
+
+dpt_value dpt_parameter_named(dpt_graph *g, const char *name, dpt_shape shape, double bound)
+{
+    dpt_parameters *parameters = g->parameters;
+    int index = (int)dpt_names_find(&parameters->names, name);
+    if (index < 0) {
+        index = parameters->count;
+        dpt_graph_check(g, declare(parameters, name, shape, bound));
+    }
+    if (g->error) {
+        return 0;
+    }
+    /* A tensor that is used twice is one variable, so that its gradients add up. */
+    for (int i = 0; i < g->node_count; i++) {
+        if (g->nodes[i].op == DPT_VARIABLE && g->nodes[i].tag == index) {
+            return g->nodes[i].outputs[0];
+        }
+    }
+    const dpt_parameter *parameter = &parameters->items[index];
+    dpt_value stored = dpt_arena(g, DPT_WEIGHTS, parameter->offset, parameter->shape);
+    return parameter->frozen ? stored : dpt_variable(g, stored, index);
+}
+
+dpt_error *dpt_parameters_freeze(dpt_parameters *parameters, const char *pattern)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *as_layer;
+    DPT_TRY(dpt_format(scratch, &as_layer, "%s%s*", pattern, dpt_ends_with(pattern, ".") ? "" : "."));
+    bool matched = false;
+    for (int i = 0; i < parameters->count; i++) {
+        dpt_parameter *parameter = &parameters->items[i];
+        if (fnmatch(pattern, parameter->name, 0) == 0 || fnmatch(as_layer, parameter->name, 0) == 0) {
+            parameter->frozen = true;
+            matched = true;
+        }
+    }
+    return matched ? NULL
+                   : dpt_fail_usage("'%s' matches no tensor; the model has %s", pattern,
+                                    dpt_names_phrase(&parameters->names).text);
+}
+
+dpt_error *dpt_parameters_lay_out(dpt_parameters *parameters)
+{
+    int64_t *const ends[] = {&parameters->vectors_end, &parameters->trained_end, &parameters->end};
+    int64_t end = DPT_SPARE_FLOATS;
+    for (int region = 0; region < DPT_COUNT(ends); region++) {
+        for (int i = 0; i < parameters->count; i++) {
+            dpt_parameter *parameter = &parameters->items[i];
+            if ((parameter->frozen ? 2 : parameter->shape.axes > 1) == region) {
+                parameter->offset = end;
+                end += dpt_padded(dpt_shape_count(parameter->shape));
+            }
+            if (end > DPT_MOST_ELEMENTS) {
+                return dpt_fail("the model has too many weights");
+            }
+        }
+        *ends[region] = end;
+    }
+    parameters->laid_out = true;
+    return NULL;
+}
+
+void dpt_parameters_draw(const dpt_parameters *parameters, int64_t seed, float *weights)
+{
+    for (int i = 0; i < parameters->count; i++) {
+        const dpt_parameter *parameter = &parameters->items[i];
+        uint64_t key = dpt_hash(dpt_random_key(seed, DPT_FOR_WEIGHTS), parameter->name, strlen(parameter->name));
+        int64_t count = dpt_shape_count(parameter->shape);
+        for (int64_t position = 0; position < count; position++) {
+            double uniform = dpt_random_uniform(key, (uint64_t)position);
+            weights[parameter->offset + position] = (float)((2 * uniform - 1) * parameter->bound);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+#include "graph/plan.h"
+
+struct use {
+    int readers;
+    dpt_node *producer;
+};
+
+static void remove_node(dpt_node *node)
+{
+    node->output_count = 0;
+}
+
+static void remove_unneeded(dpt_graph *g, struct use *uses)
+{
+    for (int i = g->node_count - 1; i >= 0; i--) {
+        dpt_node *node = &g->nodes[i];
+        dpt_value output = node->outputs[0];
+        bool is_view = dpt_base_of(g, output) != output;
+        if (is_view || (g->tensors[output].space == DPT_ACTIVATIONS && uses[output].readers == 0)) {
+            remove_node(node);
+            continue;
+        }
+        uses[output].producer = node;
+        for (int input = 0; input < node->input_count; input++) {
+            uses[dpt_base_of(g, node->inputs[input])].readers++;
+        }
+    }
+}
+
+/* Lets the producer of a node's only input do the node's work too, where it can. */
+static void merge_into_producer(dpt_graph *g, dpt_node *node, struct use *uses)
+{
+    if (node->op != DPT_ELEMENTWISE || node->pointwise.access[0] != DPT_FULL) {
+        return;
+    }
+    dpt_value input = dpt_base_of(g, node->inputs[0]);
+    dpt_node *producer = uses[input].producer;
+    if (!producer || uses[input].readers != 1 || g->tensors[input].space != DPT_ACTIVATIONS) {
+        return;
+    }
+    if (node->pointwise.function == DPT_RELU && producer->op == DPT_MATMUL) {
+        producer->matmul.relu = true;
+    } else if (node->pointwise.function != DPT_COPY || producer->op == DPT_UNIFORM) {
+        return;
+    }
+    producer->outputs[0] = node->outputs[0];
+    uses[node->outputs[0]].producer = producer;
+    remove_node(node);
+}
+
+dpt_error *dpt_simplify(dpt_graph *g)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct use *uses;
+    DPT_TRY(DPT_NEW(scratch, uses, g->tensor_count));
+    remove_unneeded(g, uses);
+    for (int i = 0; i < g->node_count; i++) {
+        if (g->nodes[i].output_count) {
+            merge_into_producer(g, &g->nodes[i], uses);
+        }
+    }
+    int kept = 0;
+    for (int i = 0; i < g->node_count; i++) {
+        if (g->nodes[i].output_count) {
+            g->nodes[kept++] = g->nodes[i];
+        }
+    }
+    g->node_count = kept;
+    return NULL;
+}

@@ -1,0 +1,120 @@
+#include "config.h"
+
+#include "job/job.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifdef HAVE_PMIX
+#include <pmix.h>
+#endif
+
+/* The variables that each launcher sets. The first is its mark. */
+static const struct {
+    const char *mark, *rank, *ranks, *local_rank;
+} variables[DPT_BY_NONE] = {
+    [DPT_BY_PMIX] = {"PMIX_NAMESPACE", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    [DPT_BY_VARIABLES] = {"WORLD_SIZE", "RANK", "WORLD_SIZE", "LOCAL_RANK"},
+    [DPT_BY_SRUN] = {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+    [DPT_BY_OTHER_MPI] = {"PMI_SIZE", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+};
+
+int dpt_environment_number(const char *name, int absent)
+{
+    const char *text = getenv(name);
+    int64_t value;
+    return text && dpt_parse_integer(text, &value) && value >= 0 && value <= INT_MAX ? (int)value : absent;
+}
+
+dpt_launcher dpt_job_launcher(void)
+{
+    dpt_launcher launcher = DPT_BY_PMIX;
+    while (launcher < DPT_BY_NONE && !getenv(variables[launcher].mark)) {
+        launcher++;
+    }
+    return launcher;
+}
+
+#ifdef HAVE_PMIX
+static void leave_pmix(void *unused)
+{
+    (void)unused;
+    PMIx_Finalize(NULL, 0);
+}
+
+static dpt_error *ask_pmix(const pmix_proc_t *about, const char *key, int *number)
+{
+    pmix_value_t *value = NULL;
+    pmix_status_t status = PMIx_Get(about, key, NULL, 0, &value);
+    if (status != PMIX_SUCCESS) {
+        return dpt_fail("PMIx does not give %s: %s", key, PMIx_Error_string(status));
+    }
+    *number = value->type == PMIX_UINT16 ? value->data.uint16 : (int)value->data.uint32;
+    PMIX_VALUE_RELEASE(value);
+    return NULL;
+}
+
+static dpt_error *join_pmix(dpt_pool *pool, dpt_job *job)
+{
+    pmix_proc_t self;
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    if (status != PMIX_SUCCESS) {
+        return dpt_fail("PMIX_NAMESPACE is set, but the launcher's PMIx server does not answer: %s",
+                        PMIx_Error_string(status));
+    }
+    DPT_TRY(dpt_pool_defer(pool, leave_pmix, NULL));
+    job->rank = (int)self.rank;
+    pmix_proc_t everyone = self;
+    everyone.rank = PMIX_RANK_WILDCARD;
+    DPT_TRY(ask_pmix(&everyone, PMIX_JOB_SIZE, &job->ranks));
+    return ask_pmix(&self, PMIX_LOCAL_RANK, &job->local_rank);
+}
+#endif
+
+dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job)
+{
+    *job = (dpt_job){.launcher = dpt_job_launcher(), .ranks = 1};
+    const char *node = job->launcher == DPT_BY_NONE ? NULL : getenv("SLURMD_NODENAME");
+    /* Under mpirun the variable is inherited from the batch node, and is wrong on the others. */
+    if (node && !getenv("OMPI_COMM_WORLD_SIZE")) {
+        snprintf(job->host, sizeof job->host, "%s", node);
+    } else if (gethostname(job->host, sizeof job->host - 1) != 0) {
+        return dpt_fail_system("cannot get the host's name");
+    }
+    if (job->launcher == DPT_BY_NONE) {
+        return NULL;
+    }
+#ifdef HAVE_PMIX
+    if (job->launcher == DPT_BY_PMIX) {
+        return join_pmix(pool, job);
+    }
+#endif
+    (void)pool;
+    const char *rank = variables[job->launcher].rank;
+    const char *ranks = variables[job->launcher].ranks;
+    if (job->launcher == DPT_BY_PMIX && !getenv(ranks)) {
+        ranks = variables[DPT_BY_SRUN].ranks;
+    }
+    job->ranks = dpt_environment_number(ranks, 0);
+    job->rank = dpt_environment_number(rank, job->ranks == 1 ? 0 : -1);
+    job->local_rank = dpt_environment_number(variables[job->launcher].local_rank,
+                                             dpt_environment_number("SLURM_LOCALID", 0));
+    if (job->rank < 0 || job->rank >= job->ranks) {
+        job->rank = 0;
+        return dpt_fail_usage("the variables %s and %s must be whole numbers, the first below the second", rank, ranks);
+    }
+    return NULL;
+}
+
+void dpt_job_warn_if_alone(const dpt_job *job)
+{
+    int tasks = dpt_environment_number("SLURM_NTASKS", dpt_environment_number("SLURM_JOB_NUM_NODES", 1));
+    if (job->launcher == DPT_BY_NONE && tasks > 1) {
+        dpt_warn("this job has %d tasks, but only one rank runs; put 'srun --mpi=pmix' before the command", tasks);
+    }
+}

@@ -1,0 +1,32 @@
+/* Who this process is in its job: the first launcher that left its marks decides. */
+#ifndef DPT_JOB_JOB_H
+#define DPT_JOB_JOB_H
+
+#include "base/pool.h"
+
+typedef enum dpt_launcher {
+    DPT_BY_PMIX,      /* srun --mpi=pmix or mpirun */
+    DPT_BY_VARIABLES, /* RANK and WORLD_SIZE */
+    DPT_BY_SRUN,      /* without PMIx */
+    DPT_BY_OTHER_MPI, /* an mpiexec that speaks the older PMI */
+    DPT_BY_NONE,
+} dpt_launcher;
+
+typedef struct dpt_job {
+    dpt_launcher launcher;
+    int rank, ranks, local_rank;
+    char host[256];
+} dpt_job;
+
+dpt_launcher dpt_job_launcher(void);
+
+/* The pool holds the connection to PMIx, if there is one. */
+DPT_CHECKED dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job);
+
+/* Warns when a batch script with several tasks runs the tool without srun. */
+void dpt_job_warn_if_alone(const dpt_job *job);
+
+/* An environment variable's value, or `absent` unless it is a whole number that fits. */
+int dpt_environment_number(const char *name, int absent);
+
+#endif

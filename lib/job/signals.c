@@ -1,0 +1,33 @@
+#include "job/signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+static atomic_int received;
+
+static void remember(int number)
+{
+    received = number;
+}
+
+void dpt_signals_catch(bool interrupting)
+{
+    static const int stops[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2};
+    for (int i = 0; i < DPT_COUNT(stops); i++) {
+        struct sigaction action = {.sa_handler = remember};
+        action.sa_flags = (interrupting ? 0 : SA_RESTART) | (stops[i] == SIGINT ? (int)SA_RESETHAND : 0);
+        sigaction(stops[i], &action, NULL);
+    }
+}
+
+int dpt_stop_signal(void)
+{
+    return received;
+}
+
+dpt_error *dpt_check_not_stopped(void)
+{
+    int number = received;
+    return number ? dpt_fail("stopped by signal %d (%s)", number, strsignal(number)) : NULL;
+}

@@ -1,0 +1,19 @@
+/* Requests to stop, turned from signals into a flag that a loop can act on. */
+#ifndef DPT_JOB_SIGNALS_H
+#define DPT_JOB_SIGNALS_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Catches TERM, INT, USR1 and USR2; a second INT ends the process at once. With `interrupting`,
+ * a system call that waits fails when one arrives. */
+void dpt_signals_catch(bool interrupting);
+
+/* The signal that asked to stop, or 0. */
+int dpt_stop_signal(void);
+
+/* For work that has nothing to save: fails once a stop has been asked for. */
+DPT_CHECKED dpt_error *dpt_check_not_stopped(void);
+
+#endif

@@ -1,0 +1,31 @@
+# DPT_COMPILER
+# Checks for OpenMP and for the means to vectorise, and sets DPT_CFLAGS.
+AC_DEFUN([DPT_COMPILER], [
+  AC_OPENMP
+  AS_IF([test -z "$OPENMP_CFLAGS" && test "$ac_cv_prog_c_openmp" != "none needed"],
+    [AC_MSG_ERROR([$CC has no OpenMP; use gcc, or install libomp-dev for clang])])
+  AC_SEARCH_LIBS([sqrt], [m])
+
+  # Without contraction, every vector width rounds alike. The other two let loops vectorise
+  # and change no result.
+  AC_SUBST([DPT_CFLAGS], ["-std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+-Wformat=2 -Wvla -ffp-contract=off -fno-math-errno -fno-trapping-math -pthread $OPENMP_CFLAGS"])
+
+  AC_CACHE_CHECK([whether $CC can choose a vector width at run time], [dpt_cv_target_clones],
+    [AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+        __attribute__((target_clones("avx512f", "avx2", "default")))
+        static int twice(int x) { return 2 * x; }
+        int (*const chosen)(int) = twice;]], [[return chosen(0);]])],
+      [dpt_cv_target_clones=yes], [dpt_cv_target_clones=no])])
+  AS_IF([test $dpt_cv_target_clones = yes],
+    [AC_DEFINE([HAVE_TARGET_CLONES], [1], [Define if functions can be cloned for AVX2 and AVX-512.])])
+
+  AS_IF([test $dpt_cv_target_clones = yes], [
+    AC_CACHE_CHECK([whether $CC has the simd attribute], [dpt_cv_simd],
+      [AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+          #if !__has_attribute(simd)
+          #error
+          #endif]])], [dpt_cv_simd=yes], [dpt_cv_simd=no])])
+    AS_IF([test $dpt_cv_simd = yes], [AC_CHECK_LIB([mvec], [_ZGVeN16v_expf])])
+  ])
+])

@@ -1,0 +1,63 @@
+# DPT_FIND(NAME, MODULES, HEADER, LIBRARY, FUNCTION, PREFIX)
+# Sets NAME_CFLAGS, NAME_LIBS and dpt_found. The first of these that links wins: the two variables,
+# PREFIX, the compiler alone (a wrapper such as mpicc), a pkg-config module, and -lLIBRARY.
+AC_DEFUN([DPT_FIND], [
+  AC_ARG_VAR([$1_CFLAGS], [compiler flags for lib$4])
+  AC_ARG_VAR([$1_LIBS], [linker flags for lib$4])
+  AC_MSG_CHECKING([for lib$4])
+  dpt_found=no
+  dpt_prefix=$6
+  AS_IF([test -n "$$1_LIBS"], [dpt_ways=given],
+        [test -n "$dpt_prefix"], [dpt_ways=prefix],
+        [dpt_ways="given $2 plain"])
+  dpt_given_cflags=$$1_CFLAGS
+  dpt_saved_cppflags=$CPPFLAGS
+  dpt_saved_libs=$LIBS
+  for dpt_way in $dpt_ways; do
+    AS_CASE([$dpt_way],
+      [given], [],
+      [plain], [$1_CFLAGS=$dpt_given_cflags $1_LIBS=-l$4],
+      [prefix], [
+        dpt_libdir=$dpt_prefix/lib
+        test -d "$dpt_prefix/lib64" && dpt_libdir=$dpt_prefix/lib64
+        $1_CFLAGS=-I$dpt_prefix/include
+        $1_LIBS="-L$dpt_libdir -Wl,-rpath,$dpt_libdir -l$4"],
+      [$PKG_CONFIG --exists $dpt_way 2>/dev/null || continue
+       $1_CFLAGS=`$PKG_CONFIG --cflags $dpt_way`
+       $1_LIBS=`$PKG_CONFIG --libs $dpt_way`])
+    CPPFLAGS="$dpt_saved_cppflags $$1_CFLAGS"
+    LIBS="$$1_LIBS $dpt_saved_libs"
+    AC_PREPROC_IFELSE([AC_LANG_SOURCE([[@%:@include <$3>]])],
+      [AC_LINK_IFELSE([AC_LANG_CALL([], [$5])], [dpt_found=yes])])
+    test $dpt_found = yes && break
+  done
+  CPPFLAGS=$dpt_saved_cppflags
+  LIBS=$dpt_saved_libs
+  AS_IF([test $dpt_found = no], [$1_CFLAGS= $1_LIBS=])
+  # Warnings from the headers of other packages are not ours to fix.
+  $1_CFLAGS=`AS_ECHO([" $$1_CFLAGS"]) | sed 's| -I/usr/include *$||; s| -I| -isystem |g'`
+  AC_MSG_RESULT([$dpt_found])
+])
+
+# DPT_REQUIRED(NAME, MODULES, HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE)
+AC_DEFUN([DPT_REQUIRED], [
+  DPT_FIND([$1], [$2], [$3], [$4], [$5], [])
+  AS_IF([test $dpt_found = no],
+    [AC_MSG_ERROR([lib$4 is missing; install $6 (Debian's name), or set $1_CFLAGS and $1_LIBS])])
+])
+
+# DPT_OPTIONAL(NAME, SWITCH, MODULES, HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, PURPOSE)
+# Adds --with-SWITCH[=PREFIX], and defines HAVE_NAME for C and for automake.
+AC_DEFUN([DPT_OPTIONAL], [
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2@<:@=PREFIX@:>@], [$8 (default: if found)])],
+              [], [with_$2=check])
+  dpt_found=no
+  AS_CASE([$with_$2], [yes | no | check], [dpt_where=], [dpt_where=$with_$2])
+  AS_IF([test "$with_$2" != no], [DPT_FIND([$1], [$3], [$4], [$5], [$6], [$dpt_where])])
+  AS_IF([test $dpt_found = yes], [AC_DEFINE([HAVE_$1], [1], [Define for $8.])],
+        [test "$with_$2" != no && test "$with_$2" != check],
+        [AC_MSG_ERROR([lib$5 is missing; install $7 (Debian's name), or give --with-$2=PREFIX or --without-$2])])
+  AM_CONDITIONAL([HAVE_$1], [test $dpt_found = yes])
+  dpt_summary="$dpt_summary
+`printf '  %-8s %-4s %s' '$2' $dpt_found '$8'`"
+])
