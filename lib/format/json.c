@@ -53,6 +53,11 @@ dpt_error *dpt_json_append(json_t *array, json_t *value)
     return json_array_append_new(array, value) == 0 ? NULL : cannot_build();
 }
 
+dpt_error *dpt_json_merge(json_t *object, json_t *other)
+{
+    return json_object_update(object, other) == 0 ? NULL : cannot_build();
+}
+
 static int collect(const char *piece, size_t size, void *text)
 {
     dpt_error *error = dpt_buffer_add(text, piece, size);

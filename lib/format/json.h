@@ -18,6 +18,9 @@ DPT_CHECKED dpt_error *dpt_json_unpack(const json_t *value, const char *format, 
 DPT_CHECKED dpt_error *dpt_json_set(json_t *object, const char *key, json_t *value);
 DPT_CHECKED dpt_error *dpt_json_append(json_t *array, json_t *value);
 
+/* Copies the members of `other` into `object`. */
+DPT_CHECKED dpt_error *dpt_json_merge(json_t *object, json_t *other);
+
 /* Appends the value's text. */
 DPT_CHECKED dpt_error *dpt_json_print(dpt_buffer *text, const json_t *value, size_t flags);
 

@@ -1,10 +1,14 @@
 #include "format/safetensors.h"
 
+#include "format/gzip.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 /* The reference implementation's limit. */
 enum { LARGEST_HEADER = 100000000 };
+/* The header's length comes before it. */
+enum { PREFIX = 8 };
 
 static const char metadata_key[] = "__metadata__";
 
@@ -76,14 +80,14 @@ dpt_error *dpt_safetensors_build(dpt_pool *pool, dpt_safetensors *file, uint8_t 
     return NULL;
 }
 
-dpt_error *dpt_safetensors_header_size(const uint8_t *prefix, size_t *size)
+static dpt_error *read_prefix(const uint8_t *prefix, size_t *size)
 {
     uint64_t length;
     memcpy(&length, prefix, sizeof length);
     if (length < 2 || length > LARGEST_HEADER) {
         return dpt_fail("not a safetensors file");
     }
-    *size = DPT_SAFETENSORS_PREFIX + length;
+    *size = PREFIX + length;
     return NULL;
 }
 
@@ -116,19 +120,19 @@ static int compare_places(const void *left, const void *right)
     return (dpt_array_bytes(a) > 0) - (dpt_array_bytes(b) > 0);
 }
 
-dpt_error *dpt_safetensors_parse_header(dpt_pool *pool, dpt_bytes start, dpt_safetensors *file)
+static dpt_error *parse_header(dpt_pool *pool, dpt_bytes start, dpt_safetensors *file)
 {
     *file = (dpt_safetensors){0};
-    if (start.size <= DPT_SAFETENSORS_PREFIX || start.data[DPT_SAFETENSORS_PREFIX] != '{') {
+    if (start.size <= PREFIX || start.data[PREFIX] != '{') {
         return dpt_fail("not a safetensors file");
     }
     size_t header_size = 0;
-    DPT_TRY(dpt_safetensors_header_size(start.data, &header_size));
+    DPT_TRY(read_prefix(start.data, &header_size));
     if (header_size > start.size) {
         return dpt_fail("cut short within its header");
     }
     json_t *root;
-    dpt_bytes text = {start.data + DPT_SAFETENSORS_PREFIX, header_size - DPT_SAFETENSORS_PREFIX};
+    dpt_bytes text = {start.data + PREFIX, header_size - PREFIX};
     DPT_TRY(dpt_json_parse(pool, text, &root));
     DPT_TRY(DPT_NEW(pool, file->arrays, json_object_size(root)));
     const char *name;
@@ -153,7 +157,7 @@ dpt_error *dpt_safetensors_parse_header(dpt_pool *pool, dpt_bytes start, dpt_saf
     return NULL;
 }
 
-dpt_error *dpt_safetensors_attach(dpt_safetensors *file, dpt_bytes image)
+static dpt_error *attach(dpt_safetensors *file, dpt_bytes image)
 {
     if (image.size != file->size) {
         return dpt_fail("%s: it has %zu bytes where its header says %zu",
@@ -165,8 +169,49 @@ dpt_error *dpt_safetensors_attach(dpt_safetensors *file, dpt_bytes image)
     return NULL;
 }
 
-dpt_error *dpt_safetensors_parse(dpt_pool *pool, dpt_bytes image, dpt_safetensors *file)
+static dpt_error *gunzip_header(dpt_pool *pool, dpt_gunzip *reader, dpt_bytes *header)
 {
-    DPT_TRY(dpt_safetensors_parse_header(pool, image, file));
-    return dpt_safetensors_attach(file, image);
+    uint8_t prefix[PREFIX];
+    uint8_t *whole;
+    DPT_TRY(dpt_gunzip_read(reader, prefix, PREFIX));
+    DPT_TRY(read_prefix(prefix, &header->size));
+    DPT_TRY(dpt_gunzip_expect(reader, header->size));
+    DPT_TRY(DPT_NEW(pool, whole, header->size));
+    memcpy(whole, prefix, PREFIX);
+    header->data = whole;
+    return dpt_gunzip_read(reader, whole + PREFIX, header->size - PREFIX);
+}
+
+static dpt_error *read_file(dpt_pool *pool, dpt_bytes stored, bool with_data, dpt_safetensors *file)
+{
+    DPT_SCOPED_POOL(scratch);
+    /* A plain file starts with gzip's mark if its header happens to have that length. */
+    if (!dpt_is_gzip(stored) || (stored.size > PREFIX && stored.data[PREFIX] == '{')) {
+        DPT_TRY(parse_header(pool, stored, file));
+        return attach(file, stored);
+    }
+    dpt_gunzip *reader;
+    dpt_bytes header = {0};
+    DPT_TRY(dpt_gunzip_open(scratch, stored, &reader));
+    DPT_TRY(gunzip_header(scratch, reader, &header));
+    DPT_TRY(parse_header(pool, header, file));
+    if (!with_data) {
+        return NULL;
+    }
+    uint8_t *image;
+    DPT_TRY(dpt_gunzip_expect(reader, file->size));
+    DPT_TRY(dpt_pool_pages(pool, &image, file->size));
+    DPT_TRY(dpt_gunzip_read(reader, image + header.size, file->size - header.size));
+    DPT_TRY(dpt_gunzip_finish(reader));
+    return attach(file, (dpt_bytes){image, file->size});
+}
+
+dpt_error *dpt_safetensors_unpack(dpt_pool *pool, dpt_bytes stored, dpt_safetensors *file)
+{
+    return read_file(pool, stored, true, file);
+}
+
+dpt_error *dpt_safetensors_peek(dpt_pool *pool, dpt_bytes stored, dpt_safetensors *file)
+{
+    return read_file(pool, stored, false, file);
 }

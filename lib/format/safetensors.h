@@ -36,16 +36,9 @@ DPT_CHECKED dpt_error *dpt_safetensors_header(dpt_pool *pool, dpt_safetensors *f
 DPT_CHECKED dpt_error *dpt_safetensors_build(dpt_pool *pool, dpt_safetensors *file,
                                              uint8_t **image);
 
-enum { DPT_SAFETENSORS_PREFIX = 8 };
-
-/* From a file's first DPT_SAFETENSORS_PREFIX bytes, how many precede the first array. */
-DPT_CHECKED dpt_error *dpt_safetensors_header_size(const uint8_t *prefix, size_t *size);
-/* Reads all but the arrays' data from the start of a file. */
-DPT_CHECKED dpt_error *dpt_safetensors_parse_header(dpt_pool *pool, dpt_bytes start,
-                                                    dpt_safetensors *file);
-/* Points the arrays into the whole file. */
-DPT_CHECKED dpt_error *dpt_safetensors_attach(dpt_safetensors *file, dpt_bytes image);
-DPT_CHECKED dpt_error *dpt_safetensors_parse(dpt_pool *pool, dpt_bytes image,
-                                             dpt_safetensors *file);
+/* Reads a whole file, which may be gzip-compressed. A plain one must outlive its arrays. */
+DPT_CHECKED dpt_error *dpt_safetensors_unpack(dpt_pool *pool, dpt_bytes stored, dpt_safetensors *file);
+/* The same without the arrays' data, so that little needs unpacking. */
+DPT_CHECKED dpt_error *dpt_safetensors_peek(dpt_pool *pool, dpt_bytes stored, dpt_safetensors *file);
 
 #endif

@@ -1,0 +1,120 @@
+#include "data/dataset.h"
+
+#include "base/file.h"
+#include "base/random.h"
+#include "format/gzip.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_schema *schema)
+{
+    DPT_TRY(dpt_json_parse(pool, text, index));
+    const char *format = json_string_value(json_object_get(*index, "format"));
+    json_int_t version = json_integer_value(json_object_get(*index, "version"));
+    if (!format || strcmp(format, DPT_DATASET_FORMAT) != 0 || version < 1) {
+        return dpt_fail("not the index of a dpt data set");
+    }
+    if (version > DPT_DATASET_VERSION) {
+        return dpt_fail("format version %lld needs a newer dpt; this one reads up to version %d", version, DPT_DATASET_VERSION);
+    }
+    return dpt_schema_from_json(pool, *index, schema);
+}
+
+static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
+{
+    set->shard_count = (int64_t)json_array_size(shards);
+    DPT_TRY(DPT_NEW(set->pool, set->shards, set->shard_count));
+    int64_t first = 0;
+    for (int64_t i = 0; i < set->shard_count; i++) {
+        const char *file;
+        json_int_t samples;
+        json_int_t bytes;
+        json_int_t crc;
+        DPT_TRY(dpt_json_unpack(json_array_get(shards, (size_t)i), "{ss sI sI sI}", "file", &file, "samples", &samples,
+                                "bytes", &bytes, "crc32", &crc));
+        if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first) {
+            return dpt_fail("the entry of shard %" PRId64 " is damaged", i);
+        }
+        set->shards[i] = (dpt_shard_entry){.file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc};
+        first += samples;
+        set->fingerprint = dpt_random(dpt_random(set->fingerprint, (uint64_t)crc), (uint64_t)samples);
+    }
+    if (first != set->schema.samples) {
+        return dpt_fail("its shards hold %" PRId64 " samples, not %" PRId64, first, set->schema.samples);
+    }
+    return NULL;
+}
+
+static uint64_t hash_names(uint64_t key, const dpt_names *names)
+{
+    for (int64_t i = 0; i < names->count; i++) {
+        key = dpt_hash(key, names->items[i], strlen(names->items[i]));
+    }
+    return key;
+}
+
+static dpt_error *read_index(dpt_dataset *set, dpt_bytes text)
+{
+    json_t *index;
+    DPT_TRY(dpt_index_parse(set->pool, text, &index, &set->schema));
+    for (int i = 0; i < set->schema.count; i++) {
+        const dpt_field *field = &set->schema.fields[i];
+        set->fingerprint = hash_names(hash_names(set->fingerprint, &field->classes), &field->features);
+    }
+    return read_entries(set, json_object_get(index, "shards"));
+}
+
+dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *index_path;
+    char *part_index;
+    DPT_TRY(dpt_path_join(scratch, path, DPT_INDEX_NAME, &index_path));
+    DPT_TRY(dpt_path_join(scratch, path, "train/" DPT_INDEX_NAME, &part_index));
+    if (!dpt_exists(path)) {
+        return dpt_fail_system("cannot open the data set %s", path);
+    }
+    if (!dpt_is_directory(path)) {
+        return dpt_fail("%s is a file, but a data set is a directory; dpt-shard pack makes one", path);
+    }
+    if (!dpt_exists(index_path) && dpt_exists(part_index)) {
+        return dpt_fail("%s holds the parts of a split; name one, such as %s/train", path, path);
+    }
+    dpt_buffer text = {.pool = scratch};
+    DPT_TRY(dpt_context(dpt_file_read(scratch, index_path, (size_t)1 << 31, &text), "%s is no data set", path));
+    DPT_TRY(DPT_NEW(pool, *set, 1));
+    **set = (dpt_dataset){.pool = pool, .path = path};
+    return dpt_context(read_index(*set, dpt_buffer_bytes(&text)), "%s", index_path);
+}
+
+dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t index, dpt_shard *shard)
+{
+    const dpt_shard_entry *entry = &set->shards[index];
+    char *path;
+    dpt_bytes file;
+    DPT_TRY(dpt_path_join(pool, set->path, entry->file, &path));
+    DPT_TRY(dpt_file_map(pool, path, &file));
+    if ((int64_t)file.size != entry->bytes) {
+        return dpt_fail("%s is damaged: it has %zu bytes where the index says %" PRId64, path, file.size, entry->bytes);
+    }
+    if (dpt_crc32(file) != entry->crc) {
+        return dpt_fail("%s is damaged: its CRC-32 checksum differs from the index's", path);
+    }
+    return dpt_context(dpt_shard_parse(pool, &set->schema, entry->samples, file, shard), "%s", path);
+}
+
+dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample, dpt_cell *cell)
+{
+    int64_t low = 0;
+    for (int64_t high = set->shard_count; high - low > 1;) {
+        int64_t middle = low + (high - low) / 2;
+        *(set->shards[middle].first <= sample ? &low : &high) = middle;
+    }
+    dpt_shard_entry *entry = &set->shards[low];
+    if (!entry->loaded.parts) {
+        DPT_TRY(dpt_dataset_load(set->pool, set, low, &entry->loaded));
+    }
+    *cell = dpt_shard_cell(&entry->loaded, field, sample - entry->first);
+    return NULL;
+}

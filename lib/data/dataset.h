@@ -1,0 +1,39 @@
+/* A data set directory, for reading in any order. Shards are checked when first touched. */
+#ifndef DPT_DATA_DATASET_H
+#define DPT_DATA_DATASET_H
+
+#include "data/shard.h"
+
+enum { DPT_DATASET_VERSION = 1 };
+#define DPT_DATASET_FORMAT "dpt-dataset"
+#define DPT_INDEX_NAME "index.json"
+
+typedef struct dpt_shard_entry {
+    const char *file;
+    int64_t first, samples, bytes;
+    uint32_t crc;
+    dpt_shard loaded;
+} dpt_shard_entry;
+
+/* One thread at a time may use it. */
+typedef struct dpt_dataset {
+    dpt_pool *pool;
+    const char *path;
+    dpt_schema schema;
+    dpt_shard_entry *shards;
+    int64_t shard_count;
+    uint64_t fingerprint; /* of the fields and the shards' checksums */
+} dpt_dataset;
+
+DPT_CHECKED dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set);
+
+/* Reads and checks a shard, without keeping it in the set. */
+DPT_CHECKED dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t index, dpt_shard *shard);
+
+/* The cell stays valid as long as the set. */
+DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample, dpt_cell *cell);
+
+/* Checks the format's name and version at the start of an index or a stream, and reads on. */
+DPT_CHECKED dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_schema *schema);
+
+#endif

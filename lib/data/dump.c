@@ -1,0 +1,192 @@
+#include "data/dump.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "data/match.h"
+#include "format/csv.h"
+#include "format/npy.h"
+#include "format/safetensors.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct column {
+    int position; /* in the reader */
+    dpt_field field;
+    dpt_adapter *adapter;
+    dpt_cell cell;
+};
+
+struct dump {
+    dpt_pool *pool;
+    dpt_reader *reader;
+    dpt_draft *file;
+    struct column *columns;
+    int count;
+};
+
+static dpt_error *next_sample(struct dump *dump)
+{
+    DPT_TRY(dpt_reader_next(dump->reader));
+    for (struct column *column = dump->columns; column < dump->columns + dump->count; column++) {
+        column->cell = dump->reader->cells[column->position];
+        DPT_TRY(dpt_adapt(column->adapter, &column->cell));
+    }
+    return NULL;
+}
+
+static size_t bytes_of(const struct column *column)
+{
+    return (size_t)column->cell.count * dpt_dtype_size(column->field.dtype);
+}
+
+static dpt_error *dump_npy(struct dump *dump)
+{
+    const struct column *column = dump->columns;
+    int64_t samples = dump->reader->schema.samples;
+    dpt_buffer header = {.pool = dump->pool};
+    DPT_TRY(dpt_npy_header(&header, column->field.dtype, dpt_shape_prepend(samples, column->field.shape)));
+    DPT_TRY(dpt_draft_write(dump->file, header.data, header.size));
+    for (int64_t sample = 0; sample < samples; sample++) {
+        DPT_TRY(next_sample(dump));
+        DPT_TRY(dpt_draft_write(dump->file, column->cell.values, bytes_of(column)));
+    }
+    return NULL;
+}
+
+/* Each tensor grows at its own place in the file, a buffer at a time. */
+static dpt_error *flush_tensor(const struct dump *dump, dpt_buffer *pending, dpt_array *array)
+{
+    if (dump->count > 1 && fseeko(dump->file->file, (off_t)array->offset, SEEK_SET) != 0) {
+        return dpt_fail_system("cannot write %s", dump->file->path);
+    }
+    DPT_TRY(dpt_draft_write(dump->file, pending->data, pending->size));
+    array->offset += pending->size;
+    pending->size = 0;
+    return NULL;
+}
+
+static dpt_error *dump_safetensors(struct dump *dump)
+{
+    int64_t samples = dump->reader->schema.samples;
+    dpt_safetensors tensors = {0};
+    dpt_buffer *pending;
+    DPT_TRY(DPT_NEW(dump->pool, pending, dump->count));
+    for (int i = 0; i < dump->count; i++) {
+        const dpt_field *field = &dump->columns[i].field;
+        dpt_array array = {.name = field->name, .dtype = field->dtype, .shape = dpt_shape_prepend(samples, field->shape)};
+        DPT_TRY(dpt_shape_check(array.shape));
+        DPT_TRY(dpt_safetensors_add(dump->pool, &tensors, array));
+        pending[i].pool = dump->pool;
+    }
+    dpt_buffer header;
+    DPT_TRY(dpt_safetensors_header(dump->pool, &tensors, &header));
+    DPT_TRY(dpt_draft_write(dump->file, header.data, header.size));
+    for (int64_t sample = 0; sample < samples; sample++) {
+        DPT_TRY(next_sample(dump));
+        for (int i = 0; i < dump->count; i++) {
+            DPT_TRY(dpt_buffer_add(&pending[i], dump->columns[i].cell.values, bytes_of(&dump->columns[i])));
+            if (pending[i].size >= 1 << 20 || sample == samples - 1) {
+                DPT_TRY(flush_tensor(dump, &pending[i], &tensors.arrays[i]));
+            }
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *add_titles(dpt_buffer *row, const dpt_field *field)
+{
+    int64_t width = dpt_shape_count(field->shape);
+    for (int64_t i = 0; i < width; i++) {
+        dpt_phrase numbered = dpt_phrase_of("%s_%" PRId64, field->name, i);
+        const char *title = width == 1 ? field->name : numbered.text;
+        title = field->features.count ? field->features.items[i] : title;
+        DPT_TRY(dpt_csv_text(row, title, strlen(title)));
+    }
+    return NULL;
+}
+
+static dpt_error *add_cells(dpt_buffer *row, const dpt_field *field, dpt_cell cell)
+{
+    if (field->layout == DPT_TEXT) {
+        return dpt_csv_text(row, cell.values, (size_t)cell.count);
+    }
+    if (field->classes.count) {
+        int64_t code = (int64_t)dpt_element(DPT_I64, cell.values, 0);
+        const char *name = code < 0 ? "" : field->classes.items[code];
+        return dpt_csv_text(row, name, strlen(name));
+    }
+    for (int64_t i = 0; i < cell.count; i++) {
+        DPT_TRY(dpt_csv_number(row, field->dtype, cell.values, i));
+    }
+    return NULL;
+}
+
+static dpt_error *dump_csv(struct dump *dump)
+{
+    dpt_buffer row = {.pool = dump->pool};
+    for (int i = 0; i < dump->count; i++) {
+        DPT_TRY(add_titles(&row, &dump->columns[i].field));
+    }
+    DPT_TRY(dpt_csv_end(&row, dump->file));
+    for (int64_t sample = 0; sample < dump->reader->schema.samples; sample++) {
+        DPT_TRY(next_sample(dump));
+        for (int i = 0; i < dump->count; i++) {
+            DPT_TRY(add_cells(&row, &dump->columns[i].field, dump->columns[i].cell));
+        }
+        DPT_TRY(dpt_csv_end(&row, dump->file));
+    }
+    return NULL;
+}
+
+static const struct format {
+    const char *ending;
+    bool holds_text, holds_several;
+    dpt_error *(*write)(struct dump *dump);
+} formats[] = {
+    {".csv", true, true, dump_csv},
+    {".npy", false, false, dump_npy},
+    {".safetensors", false, true, dump_safetensors},
+};
+
+static dpt_error *choose_columns(struct dump *dump, const struct format *format, const char *name)
+{
+    const dpt_schema *schema = &dump->reader->schema;
+    int only = format->holds_several || schema->count > 1 ? -1 : 0;
+    if (name || (!format->holds_several && only < 0)) {
+        DPT_TRY(dpt_context(dpt_schema_require(schema, name ? name : "x", &only), "--field: %s", dump->reader->name));
+    }
+    DPT_TRY(DPT_NEW(dump->pool, dump->columns, schema->count));
+    for (int i = 0; i < schema->count; i++) {
+        const dpt_field *field = &schema->fields[i];
+        if (only >= 0 && i != only) {
+            continue;
+        }
+        if (field->layout == DPT_TEXT && !format->holds_text) {
+            dpt_note("%s is text, which only a .csv file holds; it is left out", field->name);
+            continue;
+        }
+        struct column *column = &dump->columns[dump->count++];
+        *column = (struct column){.position = i, .field = *field};
+        column->field.layout = field->layout == DPT_SPARSE ? DPT_DENSE : field->layout;
+        DPT_TRY(dpt_adapter_open(dump->pool, field, &column->field, &column->adapter));
+    }
+    return dump->count ? NULL : dpt_fail("nothing is left to write");
+}
+
+dpt_error *dpt_dump(dpt_reader *reader, const char *field, const char *path)
+{
+    DPT_SCOPED_POOL(scratch);
+    const struct format *format = strcmp(path, "-") == 0 ? &formats[0] : NULL;
+    for (int i = 0; i < DPT_COUNT(formats); i++) {
+        format = dpt_ends_with(path, formats[i].ending) ? &formats[i] : format;
+    }
+    if (!format) {
+        return dpt_fail_usage("%s must end in .npy, .csv or .safetensors", path);
+    }
+    struct dump dump = {.pool = scratch, .reader = reader};
+    DPT_TRY(choose_columns(&dump, format, field));
+    DPT_TRY(dpt_draft_open(scratch, path, &dump.file));
+    DPT_TRY(format->write(&dump));
+    return dpt_draft_publish(dump.file);
+}

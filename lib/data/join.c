@@ -1,0 +1,56 @@
+#include "data/join.h"
+
+#include "data/match.h"
+
+static dpt_error *merge_fields(dpt_pool *pool, dpt_schema *joined, const dpt_schema *other)
+{
+    for (int i = 0; i < other->count; i++) {
+        if (dpt_schema_find(joined, other->fields[i].name) < 0) {
+            return dpt_fail("it has the field %s, which the sets before it lack", other->fields[i].name);
+        }
+    }
+    for (int i = 0; i < joined->count; i++) {
+        int position;
+        DPT_TRY(dpt_schema_require(other, joined->fields[i].name, &position));
+        DPT_TRY(dpt_field_merge(pool, &joined->fields[i], &other->fields[position]));
+    }
+    return NULL;
+}
+
+dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined, const dpt_reader *reader)
+{
+    const dpt_schema *other = &reader->schema;
+    for (int i = 0; joined->samples == 0 && i < other->count; i++) {
+        DPT_TRY(dpt_schema_add(pool, joined, other->fields[i]));
+    }
+    DPT_TRY(dpt_context(merge_fields(pool, joined, other), "%s", reader->name));
+    joined->samples += other->samples;
+    joined->synthetic |= other->synthetic;
+    return dpt_names_unite(pool, &joined->commands, &other->commands);
+}
+
+dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_writer *writer)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct {
+        int position;
+        dpt_adapter *adapter;
+    } *fields;
+    dpt_cell *cells;
+    DPT_TRY(DPT_NEW(scratch, fields, joined->count));
+    DPT_TRY(DPT_NEW(scratch, cells, joined->count));
+    for (int i = 0; i < joined->count; i++) {
+        fields[i].position = dpt_schema_find(&reader->schema, joined->fields[i].name);
+        DPT_TRY(dpt_adapter_open(scratch, &reader->schema.fields[fields[i].position], &joined->fields[i], &fields[i].adapter));
+    }
+    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
+        DPT_TRY(dpt_reader_next(reader));
+        for (int i = 0; i < joined->count; i++) {
+            cells[i] = reader->cells[fields[i].position];
+            DPT_TRY(dpt_adapt(fields[i].adapter, &cells[i]));
+        }
+        DPT_TRY(dpt_writer_add(writer, cells));
+    }
+    dpt_pool_clear(reader->shard_pool);
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/* Joins data sets that have the same fields. */
+#ifndef DPT_DATA_JOIN_H
+#define DPT_DATA_JOIN_H
+
+#include "data/reader.h"
+#include "data/writer.h"
+
+/* Widens a schema, which starts as {0}, to hold a reader's samples after its own. */
+DPT_CHECKED dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined, const dpt_reader *reader);
+
+/* Copies all of a reader's samples to a writer of that schema. */
+DPT_CHECKED dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_writer *writer);
+
+#endif

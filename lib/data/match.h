@@ -1,0 +1,18 @@
+/* Where two fields meet, classes and features are matched by name. */
+#ifndef DPT_DATA_MATCH_H
+#define DPT_DATA_MATCH_H
+
+#include "data/schema.h"
+
+/* Widens `into` so that it can also hold the samples of `other`. Its classes go into the pool. */
+DPT_CHECKED dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other);
+
+/* Turns the cells of one field into cells of another. */
+typedef struct dpt_adapter dpt_adapter;
+
+/* Features that `to` lacks are dropped. Text becomes classes. A dense field stays dense. */
+DPT_CHECKED dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_field *to, dpt_adapter **adapter);
+/* The new cell is valid until the next call. */
+DPT_CHECKED dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell);
+
+#endif

@@ -1,0 +1,28 @@
+/* Reads the samples of a directory or a stream in order, holding one shard at a time. */
+#ifndef DPT_DATA_READER_H
+#define DPT_DATA_READER_H
+
+#include "data/dataset.h"
+
+#include <stdio.h>
+
+typedef struct dpt_reader {
+    const char *name; /* for messages */
+    dpt_schema schema;
+    dpt_cell *cells; /* of the sample last read, valid until the next */
+    int64_t shards_read, bytes_read;
+
+    dpt_dataset *set; /* or else a stream */
+    FILE *stream;
+    dpt_pool *shard_pool;
+    dpt_shard shard;
+    int64_t position, shard_position;
+} dpt_reader;
+
+/* `path` is a directory, a file or pipe with a stream, or "-" for standard input. */
+DPT_CHECKED dpt_error *dpt_reader_open(dpt_pool *pool, const char *path, dpt_reader **reader);
+
+/* Call it once for each of schema.samples. The last call also checks a stream's end mark. */
+DPT_CHECKED dpt_error *dpt_reader_next(dpt_reader *reader);
+
+#endif

@@ -1,0 +1,147 @@
+#include "data/schema.h"
+
+#include "base/text.h"
+#include "format/csv.h"
+
+#include <string.h>
+
+const char *const dpt_layout_names[3] = {"dense", "sparse", "text"};
+
+dpt_error *dpt_schema_add(dpt_pool *pool, dpt_schema *schema, dpt_field field)
+{
+    DPT_TRY(DPT_RESERVE(pool, schema->fields, schema->count + 1));
+    schema->fields[schema->count++] = field;
+    return NULL;
+}
+
+int dpt_schema_find(const dpt_schema *schema, const char *name)
+{
+    for (int i = 0; i < schema->count; i++) {
+        if (strcmp(schema->fields[i].name, name) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+dpt_error *dpt_schema_require(const dpt_schema *schema, const char *name, int *position)
+{
+    *position = dpt_schema_find(schema, name);
+    if (*position >= 0) {
+        return NULL;
+    }
+    dpt_hint hint = {.wrong = name};
+    for (int i = 0; i < schema->count; i++) {
+        dpt_hint_offer(&hint, schema->fields[i].name);
+    }
+    return dpt_fail("there is no field '%s'; %s", name, dpt_hint_phrase(&hint).text);
+}
+
+dpt_error *dpt_field_check_name(const char *name)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    if (length == 0 || length > 64 || name[length] || dpt_starts_with(name, "__")) {
+        return dpt_fail_usage("'%s' cannot name a field; use up to 64 letters, digits, '_' and '-'", name);
+    }
+    return NULL;
+}
+
+json_t *dpt_field_to_json(const dpt_field *field)
+{
+    json_t *json = json_pack("{ss so ss sI}", "dtype", dpt_dtypes[field->dtype].name, "shape", dpt_json_from_shape(field->shape),
+                             "layout", dpt_layout_names[field->layout], "missing", (json_int_t)field->missing);
+    if ((field->classes.count && json_object_set_new(json, "classes", dpt_json_from_names(&field->classes))) ||
+        (field->features.count && json_object_set_new(json, "features", dpt_json_from_names(&field->features)))) {
+        json_decref(json);
+        return NULL;
+    }
+    return json;
+}
+
+json_t *dpt_schema_to_json(const dpt_schema *schema)
+{
+    json_t *fields = json_object();
+    for (int i = 0; i < schema->count; i++) {
+        if (json_object_set_new(fields, schema->fields[i].name, dpt_field_to_json(&schema->fields[i]))) {
+            json_decref(fields);
+            return NULL;
+        }
+    }
+    return json_pack("{sI sb so so}", "samples", (json_int_t)schema->samples, "synthetic", schema->synthetic,
+                     "commands", dpt_json_from_names(&schema->commands), "fields", fields);
+}
+
+static bool is_consistent(const dpt_field *field)
+{
+    int64_t width = dpt_shape_count(field->shape);
+    bool has_one_axis = field->shape.axes == 1 && width <= INT32_MAX;
+    return width > 0 && field->shape.axes < DPT_MOST_AXES && field->missing >= 0 &&
+           (field->layout != DPT_SPARSE || has_one_axis) &&
+           (field->layout != DPT_TEXT || (field->dtype == DPT_U8 && field->shape.axes == 0)) &&
+           (!field->features.count || (has_one_axis && field->features.count == width)) &&
+           (!field->classes.count || (field->dtype == DPT_I64 && field->shape.axes == 0));
+}
+
+dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json, dpt_field *field)
+{
+    const char *dtype;
+    const char *layout;
+    json_t *shape;
+    json_int_t missing;
+    DPT_TRY(dpt_json_unpack(json, "{ss so ss sI}", "dtype", &dtype, "shape", &shape, "layout", &layout, "missing", &missing));
+    *field = (dpt_field){.name = name, .missing = missing};
+    while (field->layout < DPT_TEXT && strcmp(layout, dpt_layout_names[field->layout]) != 0) {
+        field->layout++;
+    }
+    DPT_TRY(dpt_json_to_shape(shape, &field->shape));
+    DPT_TRY(dpt_json_to_names(pool, json_object_get(json, "classes"), &field->classes));
+    DPT_TRY(dpt_json_to_names(pool, json_object_get(json, "features"), &field->features));
+    if (strcmp(layout, dpt_layout_names[field->layout]) != 0 || !dpt_dtype_from_name(dtype, &field->dtype) ||
+        !is_consistent(field)) {
+        return dpt_fail("the description of field %s is damaged", name);
+    }
+    return NULL;
+}
+
+dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, dpt_schema *schema)
+{
+    json_int_t samples;
+    int synthetic;
+    json_t *commands;
+    json_t *fields;
+    DPT_TRY(dpt_json_unpack(json, "{sI sb so so}", "samples", &samples, "synthetic", &synthetic, "commands", &commands, "fields", &fields));
+    *schema = (dpt_schema){.samples = samples, .synthetic = synthetic};
+    DPT_TRY(dpt_json_to_names(pool, commands, &schema->commands));
+    const char *name;
+    json_t *description;
+    json_object_foreach (fields, name, description) {
+        dpt_field field;
+        DPT_TRY(dpt_field_from_json(pool, name, description, &field));
+        DPT_TRY(dpt_schema_add(pool, schema, field));
+    }
+    if (samples < 1 || samples > DPT_MOST_ELEMENTS || schema->count == 0) {
+        return dpt_fail("it describes no samples or no fields");
+    }
+    return NULL;
+}
+
+dpt_error *dpt_cell_as_text(const dpt_field *field, dpt_cell cell, dpt_buffer *text)
+{
+    if (field->layout == DPT_TEXT) {
+        return dpt_buffer_add(text, cell.values, (size_t)cell.count);
+    }
+    if (field->classes.count) {
+        int64_t code = (int64_t)dpt_element(DPT_I64, cell.values, 0);
+        return dpt_buffer_print(text, "%s", code < 0 ? "" : field->classes.items[code]);
+    }
+    DPT_TRY(dpt_csv_number(text, field->dtype, cell.values, 0));
+    text->data[--text->size] = '\0'; /* its comma */
+    return NULL;
+}
+
+int32_t dpt_cell_index(dpt_cell cell, int64_t position)
+{
+    int32_t index;
+    memcpy(&index, (const char *)cell.indices + (size_t)position * sizeof index, sizeof index);
+    return index;
+}

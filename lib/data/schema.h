@@ -1,0 +1,57 @@
+/* What a data set holds: named fields, with one cell of each per sample. */
+#ifndef DPT_DATA_SCHEMA_H
+#define DPT_DATA_SCHEMA_H
+
+#include "base/dtype.h"
+#include "format/json.h"
+
+typedef enum dpt_layout { DPT_DENSE, DPT_SPARSE, DPT_TEXT } dpt_layout;
+
+typedef struct dpt_field {
+    const char *name;
+    dpt_layout layout;
+    dpt_dtype dtype; /* U8 for text, I64 for classes */
+    dpt_shape shape; /* of one sample; a sparse field has one axis */
+    dpt_names classes; /* if any, a value is a position here, or -1 where it is missing */
+    dpt_names features; /* if any, the names along the only axis */
+    int64_t missing;
+} dpt_field;
+
+/* One field of one sample. It points into its reader, and may be unaligned. */
+typedef struct dpt_cell {
+    const void *values;
+    const void *indices; /* of a sparse cell: 32-bit, distinct, in any order */
+    int64_t count;
+} dpt_cell;
+
+typedef struct dpt_schema {
+    dpt_field *fields;
+    int count;
+    int64_t samples;
+    dpt_names commands; /* that made the data, oldest first */
+    bool synthetic;
+} dpt_schema;
+
+extern const char *const dpt_layout_names[3];
+
+DPT_CHECKED dpt_error *dpt_schema_add(dpt_pool *pool, dpt_schema *schema, dpt_field field);
+/* The field's position, or -1. */
+int dpt_schema_find(const dpt_schema *schema, const char *name);
+/* The same, or an error that lists the fields. */
+DPT_CHECKED dpt_error *dpt_schema_require(const dpt_schema *schema, const char *name, int *position);
+
+DPT_CHECKED dpt_error *dpt_field_check_name(const char *name);
+
+/* These make new values, or NULL. */
+json_t *dpt_field_to_json(const dpt_field *field);
+json_t *dpt_schema_to_json(const dpt_schema *schema);
+/* The JSON must outlive what is read from it. */
+DPT_CHECKED dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json, dpt_field *field);
+DPT_CHECKED dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, dpt_schema *schema);
+
+/* Appends a text, a class's name or a single number. A missing one adds nothing. */
+DPT_CHECKED dpt_error *dpt_cell_as_text(const dpt_field *field, dpt_cell cell, dpt_buffer *text);
+
+int32_t dpt_cell_index(dpt_cell cell, int64_t position);
+
+#endif

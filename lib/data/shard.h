@@ -1,0 +1,31 @@
+/* A shard: consecutive samples as one safetensors file. dpt-formats(5) has the layout. */
+#ifndef DPT_DATA_SHARD_H
+#define DPT_DATA_SHARD_H
+
+#include "data/schema.h"
+
+/* The parts of a field's storage. Only sparse fields have indices, and dense ones lack offsets. */
+enum { DPT_VALUES, DPT_INDICES, DPT_OFFSETS, DPT_PART_COUNT };
+
+typedef struct dpt_shard {
+    const dpt_schema *schema;
+    int64_t samples;
+    const uint8_t *(*parts)[DPT_PART_COUNT]; /* of each field */
+} dpt_shard;
+
+/* Checks a file, compressed or not, against the schema. The file must outlive the shard. */
+DPT_CHECKED dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples, dpt_bytes file, dpt_shard *shard);
+dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample);
+
+typedef struct dpt_shard_builder {
+    const dpt_schema *schema;
+    int64_t samples, bytes;
+    dpt_buffer (*parts)[DPT_PART_COUNT];
+} dpt_shard_builder;
+
+DPT_CHECKED dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema, dpt_shard_builder *builder);
+DPT_CHECKED dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cells);
+/* Makes the file, and empties the builder. */
+DPT_CHECKED dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, bool gzip, dpt_bytes *file);
+
+#endif

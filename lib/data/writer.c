@@ -1,0 +1,120 @@
+#include "data/writer.h"
+
+#include "base/file.h"
+#include "data/dataset.h"
+#include "data/stream.h"
+#include "format/gzip.h"
+#include "job/signals.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { DEFAULT_SHARD_BYTES = 32 << 20 };
+
+struct dpt_writer {
+    const char *directory;
+    dpt_draft *stream;
+    dpt_schema schema;
+    dpt_storage storage;
+    dpt_shard_builder builder;
+    json_t *entries;
+    int64_t written;
+};
+
+static dpt_error *write_index(const dpt_writer *writer)
+{
+    DPT_SCOPED_POOL(scratch);
+    json_t *index;
+    DPT_TRY(dpt_json_pack(scratch, &index, "{ss si}", "format", DPT_DATASET_FORMAT, "version", DPT_DATASET_VERSION));
+    json_t *schema;
+    DPT_TRY(dpt_json_pack(scratch, &schema, "o", dpt_schema_to_json(&writer->schema)));
+    DPT_TRY(dpt_json_merge(index, schema));
+    if (writer->directory) {
+        DPT_TRY(dpt_json_set(index, "shards", json_incref(writer->entries)));
+    }
+    dpt_buffer text = {.pool = scratch};
+    DPT_TRY(dpt_json_print(&text, index, JSON_INDENT(1)));
+    DPT_TRY(dpt_buffer_add(&text, "\n", 1));
+    if (writer->stream) {
+        return dpt_record_write(writer->stream, (dpt_record){DPT_INDEX_RECORD, 0, dpt_buffer_bytes(&text)});
+    }
+    char *path;
+    DPT_TRY(dpt_path_join(scratch, writer->directory, DPT_INDEX_NAME, &path));
+    return dpt_write_atomically(path, dpt_buffer_bytes(&text));
+}
+
+dpt_error *dpt_writer_open(dpt_pool *pool, const char *directory, const dpt_schema *schema, dpt_storage storage, dpt_writer **opened)
+{
+    dpt_writer *writer;
+    DPT_TRY(DPT_NEW(pool, writer, 1));
+    *opened = writer;
+    *writer = (dpt_writer){.directory = directory, .schema = *schema, .storage = storage};
+    writer->storage.shard_bytes = storage.shard_bytes ? storage.shard_bytes : DEFAULT_SHARD_BYTES;
+    DPT_TRY(DPT_NEW(pool, writer->schema.fields, schema->count));
+    for (int i = 0; i < schema->count; i++) {
+        writer->schema.fields[i] = schema->fields[i];
+        writer->schema.fields[i].missing = 0;
+    }
+    DPT_TRY(dpt_shard_builder_open(pool, &writer->schema, &writer->builder));
+    DPT_TRY(dpt_json_pack(pool, &writer->entries, "[]"));
+    if (directory) {
+        return dpt_make_directories(directory);
+    }
+    DPT_TRY(dpt_draft_open(pool, "-", &writer->stream));
+    return write_index(writer);
+}
+
+static dpt_error *write_shard(dpt_writer *writer)
+{
+    DPT_SCOPED_POOL(scratch);
+    int64_t samples = writer->builder.samples;
+    dpt_bytes file;
+    DPT_TRY(dpt_shard_builder_finish(scratch, &writer->builder, writer->storage.gzip, &file));
+    writer->written += samples;
+    if (writer->stream) {
+        return dpt_record_write(writer->stream, (dpt_record){DPT_SHARD_RECORD, samples, file});
+    }
+    char *path;
+    DPT_TRY(dpt_format(scratch, &path, "%s/shard-%05zu.safetensors%s", writer->directory, json_array_size(writer->entries),
+                       writer->storage.gzip ? ".gz" : ""));
+    DPT_TRY(dpt_write_atomically(path, file));
+    return dpt_json_append(writer->entries, json_pack("{ss sI sI sI}", "file", dpt_path_name(path), "samples", (json_int_t)samples,
+                                                      "bytes", (json_int_t)file.size, "crc32", (json_int_t)dpt_crc32(file)));
+}
+
+int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
+{
+    if (field->classes.count) {
+        return dpt_element(field->dtype, cell.values, 0) < 0;
+    }
+    int64_t missing = 0;
+    for (int64_t i = 0; dpt_dtype_is_float(field->dtype) && i < cell.count; i++) {
+        missing += !isfinite(dpt_element(field->dtype, cell.values, i));
+    }
+    return missing;
+}
+
+dpt_error *dpt_writer_add(dpt_writer *writer, const dpt_cell *cells)
+{
+    DPT_TRY(dpt_check_not_stopped());
+    for (int i = 0; i < writer->schema.count; i++) {
+        writer->schema.fields[i].missing += dpt_count_missing(&writer->schema.fields[i], cells[i]);
+    }
+    DPT_TRY(dpt_shard_builder_add(&writer->builder, cells));
+    return writer->builder.bytes >= writer->storage.shard_bytes ? write_shard(writer) : NULL;
+}
+
+dpt_error *dpt_writer_finish(dpt_writer *writer)
+{
+    if (writer->builder.samples) {
+        DPT_TRY(write_shard(writer));
+    }
+    if (writer->written != writer->schema.samples) {
+        return dpt_fail("%" PRId64 " samples arrived where %" PRId64 " were announced", writer->written, writer->schema.samples);
+    }
+    if (!writer->stream) {
+        return write_index(writer);
+    }
+    DPT_TRY(dpt_record_write(writer->stream, (dpt_record){.kind = DPT_END_RECORD}));
+    return dpt_draft_publish(writer->stream);
+}

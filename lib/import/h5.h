@@ -1,0 +1,33 @@
+/* What the project needs around the HDF5 library. Pools close what these functions open. */
+#ifndef DPT_IMPORT_H5_H
+#define DPT_IMPORT_H5_H
+
+#include "import/source.h"
+
+#include <hdf5.h>
+
+DPT_CHECKED dpt_error *dpt_h5_open_file(dpt_pool *pool, const char *path, hid_t *file);
+/* Fails with HDF5's own reason if the id is negative, and else has the pool close it. */
+DPT_CHECKED dpt_error *dpt_h5_keep(dpt_pool *pool, hid_t id);
+DPT_CHECKED dpt_error *dpt_h5_failure(void);
+
+/* H5I_GROUP, H5I_DATASET, or H5I_BADID for a path that leads nowhere. */
+H5I_type_t dpt_h5_kind(hid_t parent, const char *path);
+DPT_CHECKED dpt_error *dpt_h5_open(dpt_pool *pool, hid_t parent, const char *path, hid_t *object);
+/* A group's links, or the members of a dataset of records. */
+DPT_CHECKED dpt_error *dpt_h5_children(dpt_pool *pool, hid_t object, dpt_names *names);
+
+/* Empty unless the object has such an attribute with one short text. */
+dpt_phrase dpt_h5_text_attribute(hid_t object, const char *name);
+bool dpt_h5_pair_attribute(hid_t object, const char *name, int64_t pair[2]);
+
+/* A dataset, or as "DATASET/MEMBER" one member of its records, read by its first axis. Unlike
+ * other sources it can be read in any order, and it may be empty. */
+DPT_CHECKED dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *path, dpt_source *source);
+bool dpt_h5_has_array(hid_t parent, const char *path);
+
+/* A group in compressed rows or columns, as AnnData or 10x write it. */
+bool dpt_h5_is_sparse(hid_t parent, const char *path);
+DPT_CHECKED dpt_error *dpt_h5_sparse(dpt_pool *pool, hid_t group, dpt_source *source);
+
+#endif

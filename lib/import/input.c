@@ -1,0 +1,191 @@
+#include "import/input.h"
+
+#include "base/text.h"
+#include "data/writer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+struct dpt_piece {
+    dpt_source_request request;
+    int64_t samples;
+};
+
+static bool is_id(const dpt_input *input)
+{
+    return strcmp(input->field.name, "id") == 0;
+}
+
+/* Whether `--fill` gives a value, and not the wish to keep values missing. */
+static bool has_fill_value(const dpt_input *input)
+{
+    double number;
+    return input->fill && !(dpt_parse_real(input->fill, &number) && isnan(number));
+}
+
+dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill, dpt_input *input)
+{
+    *input = (dpt_input){.pool = pool, .field.name = name, .fill = fill, .open_piece = -1, .filled.pool = pool};
+    return dpt_pool_child(pool, &input->piece_pool);
+}
+
+static dpt_error *open_piece(dpt_input *input, int piece)
+{
+    input->adapter = NULL;
+    if (input->open_piece == piece) {
+        return NULL;
+    }
+    dpt_pool_clear(input->piece_pool);
+    input->open_piece = piece;
+    DPT_TRY(dpt_source_open(input->piece_pool, input->pieces[piece].request, &input->source));
+    input->source.field.name = input->field.name;
+    return NULL;
+}
+
+static dpt_error *check_text(dpt_cell cell, int64_t sample)
+{
+    if (!dpt_is_utf8(cell.values, (size_t)cell.count)) {
+        return dpt_fail("the text of sample %" PRId64 " is not UTF-8; convert the file, for example with iconv", sample + 1);
+    }
+    return NULL;
+}
+
+static dpt_error *find_classes(dpt_input *input, dpt_field *field)
+{
+    dpt_source *source = &input->source;
+    *field = (dpt_field){.name = field->name, .dtype = DPT_I64};
+    for (int64_t sample = 0; sample < source->samples; sample++) {
+        dpt_cell cell;
+        int64_t position;
+        DPT_TRY(source->read(source, sample, &cell));
+        if (cell.count == 0 && has_fill_value(input)) {
+            cell = (dpt_cell){.values = input->fill, .count = (int64_t)strlen(input->fill)};
+        }
+        DPT_TRY(check_text(cell, sample));
+        if (cell.count) {
+            DPT_TRY(dpt_names_intern(input->piece_pool, &field->classes, cell.values, (size_t)cell.count, &position));
+        }
+    }
+    return field->classes.count ? NULL : dpt_fail("all its values are missing");
+}
+
+/* Finds what the newest piece holds, and widens the field for it. */
+static dpt_error *survey(dpt_input *input)
+{
+    DPT_TRY(open_piece(input, input->piece_count));
+    dpt_field field = input->source.field;
+    if (is_id(input)) {
+        if (field.layout == DPT_SPARSE || dpt_shape_count(field.shape) != 1) {
+            return dpt_fail("id takes one name per sample, but this has shape %s", dpt_shape_phrase(field.shape).text);
+        }
+        field = (dpt_field){.name = field.name, .layout = DPT_TEXT, .dtype = DPT_U8};
+    } else if (field.layout == DPT_TEXT) {
+        DPT_TRY(find_classes(input, &field));
+    }
+    if (field.dtype == DPT_F16 && input->fill) {
+        field.dtype = DPT_F32; /* which holds any fill value */
+    }
+    if (input->piece_count == 0) {
+        input->field = field;
+        input->field.features = (dpt_names){0};
+        DPT_TRY(dpt_names_unite(input->pool, &input->field.features, &field.features));
+    }
+    return dpt_field_merge(input->pool, &input->field, &field);
+}
+
+dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request)
+{
+    DPT_TRY(DPT_RESERVE(input->pool, input->pieces, input->piece_count + 1));
+    struct dpt_piece *piece = &input->pieces[input->piece_count];
+    piece->request = request;
+    piece->request.verbatim = is_id(input);
+    DPT_TRY(dpt_context(survey(input), "%s", request.path));
+    piece->samples = input->source.samples;
+    input->samples += piece->samples;
+    input->piece_count++;
+    return NULL;
+}
+
+dpt_error *dpt_input_add_ids(dpt_input *input, const dpt_input *named)
+{
+    for (int i = 0; i < named->piece_count; i++) {
+        dpt_source_request request = named->pieces[i].request;
+        request.ids = true;
+        DPT_TRY(dpt_input_add(input, request));
+        if (input->source.samples == 0) {
+            input->samples = 0;
+            break;
+        }
+        if (input->source.samples != named->pieces[i].samples) {
+            return dpt_fail("%s: it has %" PRId64 " samples but names %" PRId64, request.path, named->pieces[i].samples, input->source.samples);
+        }
+    }
+    return NULL;
+}
+
+const char *dpt_input_path(const dpt_input *input)
+{
+    return input->pieces[0].request.path;
+}
+
+static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
+{
+    dpt_dtype dtype = input->field.dtype;
+    double fill;
+    if (!dpt_parse_real(input->fill, &fill) || isinf(dtype == DPT_F64 ? fill : (float)fill)) {
+        return dpt_fail_usage("%s has missing numbers, so --fill needs a number or nan, not '%s'", input->field.name, input->fill);
+    }
+    input->filled.size = 0;
+    DPT_TRY(dpt_buffer_add(&input->filled, cell->values, (size_t)cell->count * dpt_dtype_size(dtype)));
+    for (int64_t i = 0; i < cell->count; i++) {
+        if (!isfinite(dpt_element(dtype, cell->values, i))) {
+            dpt_convert(dtype, input->filled.data + (size_t)i * dpt_dtype_size(dtype), DPT_F64, &fill, 1);
+        }
+    }
+    cell->values = input->filled.data;
+    return NULL;
+}
+
+static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
+{
+    dpt_source *source = &input->source;
+    DPT_TRY(source->read(source, input->position, cell));
+    if (is_id(input)) {
+        input->filled.size = 0;
+        DPT_TRY(dpt_cell_as_text(&source->field, *cell, &input->filled));
+        *cell = (dpt_cell){.values = input->filled.data, .count = (int64_t)input->filled.size};
+        return check_text(*cell, input->position);
+    }
+    if (source->field.layout == DPT_TEXT && cell->count == 0 && has_fill_value(input)) {
+        *cell = (dpt_cell){.values = input->fill, .count = (int64_t)strlen(input->fill)};
+    }
+    DPT_TRY(dpt_adapt(input->adapter, cell));
+    int64_t missing = dpt_count_missing(&input->field, *cell);
+    if (missing && !input->missing) {
+        input->first_missing = dpt_phrase_of("sample %" PRId64 " of %s", input->position + 1, input->pieces[input->current].request.path);
+    }
+    input->missing += missing;
+    return missing && input->fill && !input->field.classes.count ? fill_numbers(input, cell) : NULL;
+}
+
+static dpt_error *start_piece(dpt_input *input)
+{
+    DPT_TRY(open_piece(input, input->current));
+    if (input->source.samples != input->pieces[input->current].samples) {
+        return dpt_fail("it changed while it was being read");
+    }
+    return is_id(input) ? NULL : dpt_adapter_open(input->piece_pool, &input->source.field, &input->field, &input->adapter);
+}
+
+dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)
+{
+    if (input->position == input->pieces[input->current].samples) {
+        input->current++;
+        input->position = 0;
+    }
+    dpt_error *error = input->position == 0 ? start_piece(input) : NULL;
+    DPT_TRY(dpt_context(error ? error : read_cell(input, cell), "%s", input->pieces[input->current].request.path));
+    input->position++;
+    return NULL;
+}

@@ -1,0 +1,42 @@
+/* One field of a data set that is being packed, gathered from the files that were named for it. */
+#ifndef DPT_IMPORT_INPUT_H
+#define DPT_IMPORT_INPUT_H
+
+#include "data/match.h"
+#include "import/source.h"
+
+typedef struct dpt_input {
+    dpt_pool *pool;
+    dpt_field field;
+    int64_t samples;
+    const char *fill; /* what missing values become, or NULL */
+
+    struct dpt_piece *pieces; /* a file each */
+    int piece_count;
+
+    /* One piece is open at a time, as there may be thousands. */
+    dpt_pool *piece_pool;
+    int open_piece;
+    dpt_source source;
+    dpt_adapter *adapter;
+    int current;
+    int64_t position; /* in the current piece */
+    dpt_buffer filled;
+
+    int64_t missing;
+    dpt_phrase first_missing;
+} dpt_input;
+
+DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill, dpt_input *input);
+/* Appends a file's samples. */
+DPT_CHECKED dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request);
+/* Appends the ids that the files of another input give; none unless all of them do. */
+DPT_CHECKED dpt_error *dpt_input_add_ids(dpt_input *input, const dpt_input *named);
+
+/* Its first file, for messages. */
+const char *dpt_input_path(const dpt_input *input);
+
+/* The cell is valid until the next call. Missing values are counted, and filled on request. */
+DPT_CHECKED dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell);
+
+#endif

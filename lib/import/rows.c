@@ -1,0 +1,120 @@
+#include "import/rows.h"
+
+#include "base/text.h"
+#include "import/lines.h"
+
+#include <csv.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct dpt_rows {
+    dpt_pool *pool;
+    dpt_lines lines;
+    struct csv_parser parser;
+    dpt_buffer text; /* the row's cells, each ended by a zero */
+    const char **cells;
+    int64_t count;
+    bool complete;
+    dpt_error *error; /* from a callback */
+};
+
+static void on_cell(void *text, size_t size, void *context)
+{
+    dpt_rows *rows = context;
+    if (!rows->error) {
+        rows->error = dpt_buffer_add(&rows->text, text, size);
+    }
+    if (!rows->error) {
+        rows->error = dpt_buffer_add(&rows->text, "", 1);
+    }
+    rows->count++;
+}
+
+static void on_row_end(int ending, void *context)
+{
+    (void)ending;
+    ((dpt_rows *)context)->complete = true;
+}
+
+static void release(void *resource)
+{
+    dpt_rows *rows = resource;
+    csv_free(&rows->parser);
+}
+
+static unsigned char find_delimiter(const char *path, const char *line)
+{
+    bool seen[256] = {false};
+    for (bool quoted = false; *line; line++) {
+        quoted ^= *line == '"';
+        seen[(unsigned char)*line] |= !quoted;
+    }
+    if (seen['\t'] || dpt_ends_with(path, ".tsv") || dpt_ends_with(path, ".tsv.gz")) {
+        return seen[','] && dpt_ends_with(path, ".csv") ? ',' : '\t';
+    }
+    return seen[';'] && !seen[','] ? ';' : ',';
+}
+
+dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows **opened)
+{
+    dpt_rows *rows;
+    DPT_TRY(DPT_NEW(pool, rows, 1));
+    *opened = rows;
+    rows->pool = pool;
+    rows->text.pool = pool;
+    if (csv_init(&rows->parser, CSV_STRICT) != 0) {
+        return dpt_fail("cannot start the CSV parser");
+    }
+    DPT_TRY(dpt_pool_defer(pool, release, rows));
+    DPT_TRY(dpt_lines_open(pool, path, &rows->lines));
+    do {
+        DPT_TRY(dpt_lines_next(&rows->lines));
+    } while (!rows->lines.ended && rows->lines.line.size == 0);
+    csv_set_delim(&rows->parser, find_delimiter(path, rows->lines.line.data));
+    return dpt_rows_rewind(rows);
+}
+
+static dpt_error *parse_line(dpt_rows *rows)
+{
+    dpt_buffer *line = &rows->lines.line;
+    DPT_TRY(dpt_buffer_add(line, "\n", 1));
+    size_t parsed = csv_parse(&rows->parser, line->data, line->size, on_cell, on_row_end, rows);
+    DPT_TRY(rows->error);
+    if (parsed < line->size) {
+        bool is_quote = csv_error(&rows->parser) == CSV_EPARSE;
+        return dpt_fail("line %" PRId64 ": %s", rows->lines.number,
+                        is_quote ? "a quote is out of place; quote the whole cell and double the quotes in it" : "out of memory");
+    }
+    return NULL;
+}
+
+dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row)
+{
+    *row = (dpt_row){0};
+    rows->text.size = 0;
+    rows->count = 0;
+    for (rows->complete = false; !rows->complete;) {
+        DPT_TRY(dpt_lines_next(&rows->lines));
+        const dpt_buffer *line = &rows->lines.line;
+        if (rows->lines.ended) {
+            return row->line ? dpt_fail("line %" PRId64 ": a quote is never closed", row->line) : NULL;
+        }
+        if (row->line || strspn(line->data, " \t") < line->size || strchr(line->data, csv_get_delim(&rows->parser))) {
+            row->line = row->line ? row->line : rows->lines.number;
+            DPT_TRY(parse_line(rows));
+        }
+    }
+    DPT_TRY(DPT_RESERVE(rows->pool, rows->cells, rows->count));
+    const char *cell = rows->text.data;
+    for (int64_t i = 0; i < rows->count; i++, cell += strlen(cell) + 1) {
+        rows->cells[i] = cell;
+    }
+    row->cells = rows->cells;
+    row->count = rows->count;
+    return NULL;
+}
+
+dpt_error *dpt_rows_rewind(dpt_rows *rows)
+{
+    return dpt_lines_rewind(&rows->lines);
+}

@@ -1,0 +1,121 @@
+#include "config.h"
+
+#include "import/source.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#ifdef HAVE_HDF5
+#define OPEN_HDF5 dpt_hdf5_open
+#else
+#define OPEN_HDF5 NULL
+#endif
+#ifdef HAVE_LIBCSV
+#define OPEN_TABLE dpt_table_open
+#else
+#define OPEN_TABLE NULL
+#endif
+
+static const struct format {
+    const char *endings[9];
+    const char *signature; /* what its files start with, whatever they are called */
+    dpt_source_opener *open;
+    const char *package; /* that a build needs for it */
+    bool has_ids;
+} formats[] = {
+    {.endings = {"/", "matrix.mtx", "matrix.mtx.gz"}, .open = dpt_tenx_open, .has_ids = true},
+    {.endings = {".npy"}, .signature = "\x93NUMPY", .open = dpt_npy_open},
+    {.endings = {".h5", ".hdf5", ".h5ad"}, .signature = "\x89HDF\r\n", .open = OPEN_HDF5, .package = "hdf5", .has_ids = true},
+    {.endings = {".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".txt.gz", ".tab.gz"}, .open = OPEN_TABLE, .package = "libcsv"},
+};
+
+static dpt_error *read_start(const char *path, char *start, size_t size)
+{
+    FILE *file = fopen(path, "re");
+    size_t got = file ? fread(start, 1, size, file) : 0;
+    dpt_error *error = !file || ferror(file) ? dpt_fail_system("cannot read it") : NULL;
+    if (file) {
+        fclose(file);
+    }
+    return error || got ? error : dpt_fail("the file is empty");
+}
+
+static dpt_error *find_format(const char *path, const struct format **format)
+{
+    struct stat status;
+    char start[8] = "";
+    if (strcmp(path, "-") != 0 && stat(path, &status) != 0) {
+        return dpt_fail_system("cannot open it");
+    }
+    if (strcmp(path, "-") == 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+        return dpt_fail("a source is read twice, so it must be a file and not a pipe");
+    }
+    if (S_ISDIR(status.st_mode)) {
+        path = "/";
+    } else {
+        DPT_TRY(read_start(path, start, sizeof start - 1));
+    }
+    for (*format = formats; *format < formats + DPT_COUNT(formats); (*format)++) {
+        bool claims = (*format)->signature && dpt_starts_with(start, (*format)->signature);
+        for (const char *const *ending = (*format)->endings; *ending; ending++) {
+            claims |= dpt_ends_with(path, *ending);
+        }
+        if (claims) {
+            return NULL;
+        }
+    }
+    return dpt_fail("unknown kind of file; dpt reads .npy, HDF5, .h5ad, .csv, .tsv and 10x directories");
+}
+
+dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    const struct format *format = NULL;
+    *source = (dpt_source){0};
+    DPT_TRY(find_format(request.path, &format));
+    if (!format->open) {
+        return dpt_fail("this dpt cannot read such files; build it --with-%s", format->package);
+    }
+    if (request.ids) {
+        return format->has_ids ? format->open(pool, request, source) : NULL;
+    }
+    DPT_TRY(format->open(pool, request, source));
+    const dpt_shape *shape = &source->field.shape;
+    if (shape->axes >= DPT_MOST_AXES) {
+        return dpt_fail("it has too many axes");
+    }
+    dpt_shape whole = dpt_shape_prepend(source->samples, *shape);
+    DPT_TRY(dpt_shape_check(whole));
+    if (dpt_shape_count(whole) == 0) {
+        return dpt_fail("it holds no values: its shape is %s", dpt_shape_phrase(whole).text);
+    }
+    return NULL;
+}
+
+static dpt_error *read_name(dpt_source *source, int64_t sample, dpt_cell *cell)
+{
+    const char *name = ((char *const *)source->state)[sample];
+    *cell = (dpt_cell){.values = name, .count = (int64_t)strlen(name)};
+    return NULL;
+}
+
+void dpt_source_of_names(const dpt_names *names, dpt_source *source)
+{
+    *source = (dpt_source){{.layout = DPT_TEXT, .dtype = DPT_U8}, names->count, read_name, names->items};
+}
+
+dpt_error *dpt_add_unique_name(dpt_pool *pool, dpt_names *names, const char *name)
+{
+    DPT_SCOPED_POOL(scratch);
+    if (!dpt_is_utf8(name, strlen(name))) {
+        return dpt_fail("a feature's name is not UTF-8 text");
+    }
+    char *unique;
+    DPT_TRY(dpt_format(scratch, &unique, "%s", name));
+    for (int repeat = 1; dpt_names_find(names, unique) >= 0; repeat++) {
+        DPT_TRY(dpt_format(scratch, &unique, "%s-%d", name, repeat));
+    }
+    return dpt_names_add(pool, names, unique, strlen(unique));
+}

@@ -1,0 +1,36 @@
+/* A source: one field's samples in a user's file. Each file format is a row in source.c. */
+#ifndef DPT_IMPORT_SOURCE_H
+#define DPT_IMPORT_SOURCE_H
+
+#include "data/schema.h"
+
+typedef struct dpt_source dpt_source;
+
+struct dpt_source {
+    dpt_field field; /* without a name or classes: categories come as text, empty where missing */
+    int64_t samples;
+    /* Samples are read in order, perhaps several times over. A cell lasts until the next read. */
+    dpt_error *(*read)(dpt_source *source, int64_t sample, dpt_cell *cell);
+    void *state;
+};
+
+typedef struct dpt_source_request {
+    const char *path;
+    const char *part; /* or NULL */
+    bool verbatim;    /* a table's cells are names, even where they look like numbers */
+    bool ids;         /* the names of the part's samples instead; no samples if there are none */
+} dpt_source_request;
+
+/* The pool owns the source and its open files. The caller adds the path to errors. */
+typedef dpt_error *dpt_source_opener(dpt_pool *pool, dpt_source_request request, dpt_source *source);
+
+DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_source *source);
+
+dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open;
+
+/* For formats: a source of text that is in memory already. */
+void dpt_source_of_names(const dpt_names *names, dpt_source *source);
+/* Numbers repeated names as scanpy does (A, A-1, A-2), so that features can be matched. */
+DPT_CHECKED dpt_error *dpt_add_unique_name(dpt_pool *pool, dpt_names *names, const char *name);
+
+#endif

@@ -1,0 +1,69 @@
+#include "dpt-shard/shard.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct output_settings output_settings;
+
+const cli_option output_options[] = {
+    {"output", 'o', CLI_TEXT, &output_settings.directory, "DIR", "the directory to write"},
+    {"force", 0, CLI_FLAG, &output_settings.force, NULL, "replace a data set that has other content"},
+    {"shard-size", 0, CLI_BYTES, &output_settings.storage.shard_bytes, "BYTES", "of a shard, before compression (32M)"},
+    {"gzip", 0, CLI_FLAG, &output_settings.storage.gzip, NULL, "compress the shards"},
+    {0},
+};
+
+dpt_error *output_reserve(cli_call *call, output *out)
+{
+    *out = (output){0};
+    const char *directory = output_settings.directory;
+    if (directory && strcmp(directory, "-") != 0) {
+        return dpt_stage_open(call->pool, directory, output_settings.force, &out->stage);
+    }
+    if (isatty(STDOUT_FILENO)) {
+        return dpt_fail_usage("a stream is not for a terminal; give -o DIR, or pipe it into another dpt-shard");
+    }
+    return NULL;
+}
+
+dpt_error *output_start(cli_call *call, dpt_schema schema, output *out)
+{
+    DPT_TRY(record_command(call, &schema));
+    return dpt_writer_open(call->pool, out->stage ? out->stage->temporary : NULL, &schema, output_settings.storage, &out->writer);
+}
+
+dpt_error *output_finish(output *out)
+{
+    DPT_TRY(dpt_writer_finish(out->writer));
+    return out->stage ? dpt_stage_publish(out->stage) : NULL;
+}
+
+/* Quotes a word as a shell would need it. */
+static dpt_error *add_word(dpt_buffer *line, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+    bool quoted = !*word || word[strspn(word, plain)];
+    bool is_utf8 = dpt_is_utf8(word, strlen(word));
+    DPT_TRY(dpt_buffer_print(line, " %s", quoted ? "'" : ""));
+    for (const char *next = word; *next; next++) {
+        const char *kept = is_utf8 || (unsigned char)*next < 0x80 ? next : "?";
+        DPT_TRY(*next == '\'' ? dpt_buffer_print(line, "'\\''") : dpt_buffer_add(line, kept, 1));
+    }
+    return dpt_buffer_add(line, "'", quoted);
+}
+
+dpt_error *record_command(cli_call *call, dpt_schema *schema)
+{
+    dpt_buffer line = {.pool = call->pool};
+    DPT_TRY(dpt_buffer_print(&line, "dpt-shard"));
+    for (int i = 1; i < call->argc; i++) {
+        DPT_TRY(add_word(&line, call->argv[i]));
+    }
+    dpt_names commands = {0};
+    DPT_TRY(dpt_names_unite(call->pool, &commands, &schema->commands));
+    DPT_TRY(dpt_names_add(call->pool, &commands, line.data, line.size));
+    schema->commands = commands;
+    return NULL;
+}

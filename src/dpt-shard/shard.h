@@ -1,0 +1,35 @@
+/* dpt-shard's subcommands, and the output that several of them share. */
+#ifndef DPT_SHARD_SHARD_H
+#define DPT_SHARD_SHARD_H
+
+#include "common/cli.h"
+#include "data/reader.h"
+#include "data/stage.h"
+#include "data/writer.h"
+
+extern const cli_command pack_command, split_command, cat_command, dump_command, info_command, verify_command, synth_command;
+
+extern struct output_settings {
+    const char *directory;
+    bool force;
+    dpt_storage storage;
+} output_settings;
+extern const cli_option output_options[];
+
+typedef struct output {
+    dpt_stage *stage; /* NULL for a stream */
+    dpt_writer *writer;
+} output;
+
+/* Before any long work: checks that the output can be written. */
+DPT_CHECKED dpt_error *output_reserve(cli_call *call, output *out);
+DPT_CHECKED dpt_error *output_start(cli_call *call, dpt_schema schema, output *out);
+DPT_CHECKED dpt_error *output_finish(output *out);
+
+/* Appends this command line to the schema's record of how it was made. */
+DPT_CHECKED dpt_error *record_command(cli_call *call, dpt_schema *schema);
+
+/* Opens the only operand, or else standard input. */
+DPT_CHECKED dpt_error *open_operand(cli_call *call, dpt_reader **reader);
+
+#endif

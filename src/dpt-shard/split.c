@@ -1,0 +1,111 @@
+#include "data/split.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "data/join.h"
+#include "dpt-shard/shard.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static dpt_split_rule rule = {.fold = -1};
+
+static const cli_option options[] = {
+    {"valid", 0, CLI_FRACTION, &rule.valid, "FRACTION", "of the samples, for DIR/valid"},
+    {"test", 0, CLI_FRACTION, &rule.test, "FRACTION", "of the samples, for DIR/test"},
+    {"folds", 0, CLI_COUNT, &rule.folds, "K", "cut the samples into K folds"},
+    {"fold", 0, CLI_NUMBER, &rule.fold, "I", "the fold for DIR/valid, from 0"},
+    {"seed", 0, CLI_NUMBER, &rule.seed, "N", "of the random choice (0)"},
+    {"ordered", 0, CLI_FLAG, &rule.ordered, NULL, "cut the samples in their order, not at random"},
+    {"by", 0, CLI_TEXT, &rule.by, "FIELD", "keep samples with equal values together"},
+    {"stratify", 0, CLI_TEXT, &rule.stratify, "FIELD", "split each class alike"},
+    {0},
+};
+
+static dpt_error *check_options(void)
+{
+    if (!output_settings.directory || strcmp(output_settings.directory, "-") == 0) {
+        return dpt_fail_usage("split writes several data sets, so it needs -o DIR");
+    }
+    if ((rule.valid > 0) == (rule.folds > 0) || (rule.folds > 0) != (rule.fold >= 0)) {
+        return dpt_fail_usage("give either --valid FRACTION, or --folds K with --fold I");
+    }
+    if (rule.folds && (rule.folds < 2 || rule.fold >= rule.folds)) {
+        return dpt_fail_usage("--folds needs at least 2, and --fold counts from 0 to one below it");
+    }
+    if (rule.valid + rule.test >= 1) {
+        return dpt_fail_usage("--valid and --test leave nothing to train on");
+    }
+    return NULL;
+}
+
+/* Groups and strata take a pass of their own, and a stream can be read only once. */
+static dpt_error *spool(cli_call *call, dpt_reader **reader)
+{
+    dpt_stage *stage;
+    dpt_writer *writer;
+    DPT_TRY(dpt_stage_open(call->pool, output_settings.directory, false, &stage));
+    DPT_TRY(dpt_writer_open(call->pool, stage->temporary, &(*reader)->schema, (dpt_storage){0}, &writer));
+    DPT_TRY(dpt_join_samples(*reader, &(*reader)->schema, writer));
+    DPT_TRY(dpt_writer_finish(writer));
+    const char *name = (*reader)->name;
+    DPT_TRY(dpt_reader_open(call->pool, stage->temporary, reader));
+    (*reader)->name = name;
+    return NULL;
+}
+
+static dpt_error *write_parts(cli_call *call, dpt_reader *reader, const uint8_t *parts, const char *directory, int64_t *counts)
+{
+    static const char *const names[DPT_SPLIT_PARTS] = {"train", "valid", "test"};
+    dpt_writer *writers[DPT_SPLIT_PARTS] = {0};
+    dpt_schema schema = reader->schema;
+    DPT_TRY(record_command(call, &schema));
+    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
+        counts[parts[sample]]++;
+    }
+    for (int part = 0; part < DPT_SPLIT_PARTS && counts[part]; part++) {
+        char *path;
+        schema.samples = counts[part];
+        DPT_TRY(dpt_path_join(call->pool, directory, names[part], &path));
+        DPT_TRY(dpt_writer_open(call->pool, path, &schema, output_settings.storage, &writers[part]));
+    }
+    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
+        DPT_TRY(dpt_reader_next(reader));
+        DPT_TRY(dpt_writer_add(writers[parts[sample]], reader->cells));
+    }
+    for (int part = 0; part < DPT_SPLIT_PARTS && counts[part]; part++) {
+        DPT_TRY(dpt_writer_finish(writers[part]));
+    }
+    return NULL;
+}
+
+static dpt_error *run(cli_call *call)
+{
+    output out;
+    dpt_reader *reader;
+    uint8_t *parts;
+    int64_t counts[DPT_SPLIT_PARTS] = {0};
+    DPT_TRY(check_options());
+    DPT_TRY(open_operand(call, &reader));
+    DPT_TRY(output_reserve(call, &out));
+    if (!reader->set && (rule.by || rule.stratify)) {
+        DPT_TRY(spool(call, &reader));
+    }
+    DPT_TRY(dpt_split_assign(call->pool, &rule, reader, &parts));
+    if (reader->position) {
+        DPT_TRY(dpt_reader_open(call->pool, reader->set->path, &reader));
+    }
+    DPT_TRY(write_parts(call, reader, parts, out.stage->temporary, counts));
+    DPT_TRY(dpt_stage_publish(out.stage));
+    dpt_note("%s: %" PRId64 " samples to train on, %" PRId64 " to validate and %" PRId64 " to test", out.stage->path,
+             counts[DPT_TRAIN_PART], counts[DPT_VALID_PART], counts[DPT_TEST_PART]);
+    return NULL;
+}
+
+const cli_command split_command = {
+    .name = "split",
+    .synopsis = "(--valid FRACTION | --folds K --fold I) [OPTION]... -o DIR [DATASET]",
+    .summary = "Split a data set into DIR/train, DIR/valid and DIR/test.",
+    .options = {options, output_options},
+    .most_operands = 1,
+    .run = run,
+};
