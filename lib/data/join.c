@@ -1,6 +1,7 @@
 #include "data/join.h"
 
 #include "data/match.h"
+#include "data/stage.h"
 
 static dpt_error *merge_fields(dpt_pool *pool, dpt_schema *joined, const dpt_schema *other)
 {
@@ -53,4 +54,16 @@ dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_wr
     }
     dpt_pool_clear(reader->shard_pool);
     return NULL;
+}
+
+dpt_error *dpt_spool(dpt_pool *pool, dpt_reader *reader, const char *beside, const char **directory)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_stage *stage;
+    dpt_writer *writer;
+    DPT_TRY(dpt_stage_open(pool, beside, false, &stage));
+    *directory = stage->temporary;
+    DPT_TRY(dpt_writer_open(scratch, stage->temporary, &reader->schema, (dpt_storage){0}, &writer));
+    DPT_TRY(dpt_join_samples(reader, &reader->schema, writer));
+    return dpt_writer_finish(writer);
 }

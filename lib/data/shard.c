@@ -1,6 +1,5 @@
 #include "data/shard.h"
 
-#include "base/text.h"
 #include "format/gzip.h"
 #include "format/safetensors.h"
 
@@ -89,11 +88,8 @@ static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field
         }
         dpt_array expected;
         DPT_TRY(describe(scratch, field, part, samples, values, &expected));
-        const dpt_array *array = dpt_safetensors_find(file, expected.name);
-        if (!array || array->dtype != expected.dtype || !dpt_shape_equal(array->shape, expected.shape)) {
-            return dpt_fail("it lacks the tensor %s of type %s and shape %s", expected.name, dpt_dtypes[expected.dtype].name,
-                            dpt_shape_phrase(expected.shape).text);
-        }
+        const dpt_array *array;
+        DPT_TRY(dpt_safetensors_require(file, &expected, &array));
         parts[part] = array->data;
         if (part == DPT_OFFSETS) {
             values = integer_at(array->data, samples);

@@ -28,6 +28,8 @@ static inline size_t dpt_array_bytes(const dpt_array *array)
 /* Appends an array. Its name and data must outlive the file. */
 DPT_CHECKED dpt_error *dpt_safetensors_add(dpt_pool *pool, dpt_safetensors *file, dpt_array array);
 const dpt_array *dpt_safetensors_find(const dpt_safetensors *file, const char *name);
+/* Finds the array with the name, type and shape of `wanted`, or fails. */
+DPT_CHECKED dpt_error *dpt_safetensors_require(const dpt_safetensors *file, const dpt_array *wanted, const dpt_array **found);
 
 /* Sets the offsets and the size, and gives what precedes the first array. */
 DPT_CHECKED dpt_error *dpt_safetensors_header(dpt_pool *pool, dpt_safetensors *file,

@@ -65,19 +65,19 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
 /* Gives the type to read values as, which the pool closes. */
 static dpt_error *choose_type(dpt_pool *pool, hid_t stored, dpt_field *field, hid_t *type)
 {
-    H5T_class_t class = H5Tget_class(stored);
-    if (class == H5T_STRING) {
+    H5T_class_t kind = H5Tget_class(stored);
+    if (kind == H5T_STRING) {
         *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
         *type = H5Tcopy(stored);
         DPT_TRY(dpt_h5_keep(pool, *type));
         return H5Tis_variable_str(stored) > 0 || H5Tset_strpad(*type, H5T_STR_NULLPAD) >= 0 ? NULL : dpt_h5_failure();
     }
-    if (class == H5T_FLOAT) {
+    if (kind == H5T_FLOAT) {
         field->dtype = H5Tget_size(stored) > sizeof(float) ? DPT_F64 : DPT_F32;
         *type = field->dtype == DPT_F64 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
         return NULL;
     }
-    if (class != H5T_INTEGER && class != H5T_ENUM) {
+    if (kind != H5T_INTEGER && kind != H5T_ENUM) {
         return dpt_fail("it holds neither plain numbers nor text");
     }
     *type = H5Tget_native_type(stored, H5T_DIR_ASCEND);

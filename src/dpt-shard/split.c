@@ -41,14 +41,10 @@ static dpt_error *check_options(void)
 /* Groups and strata take a pass of their own, and a stream can be read only once. */
 static dpt_error *spool(cli_call *call, dpt_reader **reader)
 {
-    dpt_stage *stage;
-    dpt_writer *writer;
-    DPT_TRY(dpt_stage_open(call->pool, output_settings.directory, false, &stage));
-    DPT_TRY(dpt_writer_open(call->pool, stage->temporary, &(*reader)->schema, (dpt_storage){0}, &writer));
-    DPT_TRY(dpt_join_samples(*reader, &(*reader)->schema, writer));
-    DPT_TRY(dpt_writer_finish(writer));
+    const char *directory;
+    DPT_TRY(dpt_spool(call->pool, *reader, output_settings.directory, &directory));
     const char *name = (*reader)->name;
-    DPT_TRY(dpt_reader_open(call->pool, stage->temporary, reader));
+    DPT_TRY(dpt_reader_open(call->pool, directory, reader));
     (*reader)->name = name;
     return NULL;
 }

@@ -1,0 +1,260 @@
+#include "data/fit.h"
+
+#include "job/signals.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One rank's pass over its share, with the transform applied up to a step. */
+struct pass {
+    dpt_team *team;
+    dpt_feed feed;
+    int steps;
+};
+
+typedef dpt_error *visitor(void *context, const dpt_sample *sample);
+
+static dpt_range my_share(const dpt_team *team, const dpt_dataset *set)
+{
+    return dpt_share(set->schema.samples, team->rank, team->size);
+}
+
+static dpt_error *visit_share(struct pass *pass, visitor *visit, void *context)
+{
+    dpt_range share = my_share(pass->team, pass->feed.set);
+    for (int64_t sample = share.first; sample < share.first + share.count; sample++) {
+        DPT_TRY(dpt_check_not_stopped());
+        DPT_TRY(dpt_feed_advance(&pass->feed, sample, pass->steps));
+        DPT_TRY(dpt_feed_blame(&pass->feed, sample, visit(context, &pass->feed.sample)));
+    }
+    return NULL;
+}
+
+static dpt_error *visit_all(struct pass *pass, visitor *visit, void *context)
+{
+    return dpt_team_agree(pass->team, visit_share(pass, visit, context));
+}
+
+dpt_error *dpt_check_shards(dpt_team *team, dpt_dataset *set)
+{
+    dpt_range share = my_share(team, set);
+    dpt_error *error = NULL;
+    for (int64_t i = 0; !error && i < set->shard_count; i++) {
+        dpt_cell cell;
+        int64_t first = set->shards[i].first;
+        if (first >= share.first && first < share.first + share.count) {
+            error = dpt_dataset_cell(set, 0, first, &cell);
+        }
+    }
+    return dpt_team_agree(team, error);
+}
+
+/* Positive floats are in the same order as their bits. */
+struct totals {
+    uint32_t *bits;
+    int64_t count;
+};
+
+static dpt_error *note_total(void *context, const dpt_sample *sample)
+{
+    struct totals *totals = context;
+    double sum = 0;
+    for (int64_t i = 0; i < sample->count; i++) {
+        sum += isnan(sample->values[i]) ? 0 : sample->values[i];
+    }
+    float total = (float)sum;
+    if (total > 0) {
+        memcpy(&totals->bits[totals->count++], &total, sizeof total);
+    }
+    return NULL;
+}
+
+/* The total at a place in the sorted order of all ranks' totals, found by bisection. */
+static float total_at(const dpt_team *team, const struct totals *totals, double place)
+{
+    uint32_t bits = 0;
+    for (uint32_t bit = UINT32_C(1) << 30; bit; bit >>= 1) {
+        double below = 0;
+        for (int64_t i = 0; i < totals->count; i++) {
+            below += totals->bits[i] < (bits | bit);
+        }
+        dpt_team_sum(team, &below, 1);
+        bits |= below <= place ? bit : 0;
+    }
+    float total;
+    memcpy(&total, &bits, sizeof total);
+    return total;
+}
+
+/* The median of the samples that have any counts, as in scanpy. */
+static dpt_error *fit_total(struct pass *pass, dpt_step *step)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct totals totals = {0};
+    DPT_TRY(DPT_NEW(scratch, totals.bits, my_share(pass->team, pass->feed.set).count));
+    DPT_TRY(visit_all(pass, note_total, &totals));
+    double count = (double)totals.count;
+    dpt_team_sum(pass->team, &count, 1);
+    step->total = 1;
+    if (count > 0) {
+        double lower = total_at(pass->team, &totals, floor((count - 1) / 2));
+        step->total = (float)((lower + total_at(pass->team, &totals, floor(count / 2))) / 2);
+    }
+    return NULL;
+}
+
+/* For each channel, the sums of the stored values' distances from a centre. */
+struct moments {
+    int64_t channels, each;
+    double *centre, *variance;
+    struct sums {
+        double stored, missing, distance, square;
+    } *sums;
+};
+
+static dpt_error *add_moments(void *context, const dpt_sample *sample)
+{
+    const struct moments *moments = context;
+    for (int64_t i = 0; i < sample->count; i++) {
+        int64_t channel = sample->sparse ? sample->indices[i] : i;
+        channel = moments->each == 1 ? channel : channel / moments->each;
+        struct sums *sums = &moments->sums[channel];
+        double distance = sample->values[i] - moments->centre[channel];
+        if (isinf(distance)) {
+            return dpt_fail("a value is too large for a 32-bit float");
+        }
+        sums->stored++;
+        if (isnan(distance)) {
+            sums->missing++;
+        } else {
+            sums->distance += distance;
+            sums->square += distance * distance;
+        }
+    }
+    return NULL;
+}
+
+/* The first pass finds the means. The second measures from them, so that no digits cancel. */
+static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width, int64_t channels, struct moments *moments)
+{
+    *moments = (struct moments){.channels = channels, .each = width / channels};
+    DPT_TRY(DPT_NEW(pool, moments->centre, channels));
+    DPT_TRY(DPT_NEW(pool, moments->variance, channels));
+    DPT_TRY(DPT_NEW(pool, moments->sums, channels));
+    double all = (double)pass->feed.set->schema.samples * (double)moments->each;
+    for (int round = 0; round < 2; round++) {
+        memset(moments->sums, 0, (size_t)channels * sizeof *moments->sums);
+        DPT_TRY(visit_all(pass, add_moments, moments));
+        dpt_team_sum(pass->team, (double *)moments->sums, channels * (int64_t)(sizeof *moments->sums / sizeof(double)));
+        for (int64_t i = 0; i < channels; i++) {
+            const struct sums *sums = &moments->sums[i];
+            double present = fmax(1, all - sums->missing);
+            double zeros = all - sums->stored;
+            double centre = moments->centre[i];
+            double shift = (sums->distance - zeros * centre) / present;
+            moments->variance[i] = fmax(0, (sums->square + zeros * centre * centre) / present - shift * shift);
+            moments->centre[i] += shift;
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *fit_standardize(struct pass *pass, dpt_step *step)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct moments moments;
+    DPT_TRY(find_moments(scratch, pass, dpt_shape_count(step->input), step->channels, &moments));
+    for (int64_t i = 0; i < step->channels; i++) {
+        float deviation = (float)sqrt(moments.variance[i]);
+        step->mean[i] = (float)moments.centre[i];
+        step->deviation[i] = isnormal(deviation) ? deviation : 1;
+    }
+    return NULL;
+}
+
+/* As floats, so that equal variances tie however the ranks added them up. */
+static int by_falling_variance(const void *left, const void *right, void *variance)
+{
+    int32_t a = *(const int32_t *)left;
+    int32_t b = *(const int32_t *)right;
+    float first = (float)((const double *)variance)[a];
+    float second = (float)((const double *)variance)[b];
+    return first == second ? a - b : (first < second) - (first > second);
+}
+
+static int by_index(const void *left, const void *right)
+{
+    return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+static dpt_error *fit_top_variance(struct pass *pass, dpt_step *step)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct moments moments;
+    int64_t width = step->input.size[0];
+    size_t count = (size_t)step->output.size[0];
+    DPT_TRY(find_moments(scratch, pass, width, width, &moments));
+    int32_t *order = step->positions;
+    for (int32_t i = 0; i < width; i++) {
+        order[i] = i;
+    }
+    qsort_r(order, (size_t)width, sizeof *order, by_falling_variance, moments.variance);
+    memcpy(step->kept, order, count * sizeof *order);
+    qsort(step->kept, count, sizeof *order, by_index);
+    return dpt_step_index(step);
+}
+
+dpt_error *dpt_fit(dpt_team *team, dpt_dataset *set, dpt_form *form)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct pass pass = {.team = team};
+    DPT_TRY(dpt_team_agree(team, dpt_feed_open(scratch, set, form, &pass.feed)));
+    for (; pass.steps < form->transform.count; pass.steps++) {
+        dpt_step *step = &form->transform.steps[pass.steps];
+        if (step->kind == DPT_NORMALIZE_TOTAL && isnan(step->argument)) {
+            DPT_TRY(fit_total(&pass, step));
+        } else if (step->kind == DPT_STANDARDIZE) {
+            DPT_TRY(fit_standardize(&pass, step));
+        } else if (step->kind == DPT_TOP_VARIANCE) {
+            DPT_TRY(fit_top_variance(&pass, step));
+        }
+    }
+    return NULL;
+}
+
+struct class_counts {
+    double *counts;
+    int64_t limit;
+};
+
+static dpt_error *count_class(void *context, const dpt_sample *sample)
+{
+    const struct class_counts *classes = context;
+    float value;
+    dpt_sample_spread(sample, 1, &value);
+    if (isnan(value)) {
+        return NULL;
+    }
+    if (value < 0 || value >= (float)classes->limit || value != floorf(value)) {
+        return dpt_fail("%g is not a class; classes are whole numbers from 0 to %" PRId64 ", below model.outputs", value, classes->limit - 1);
+    }
+    classes->counts[(int64_t)value]++;
+    return NULL;
+}
+
+dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dataset *set, const dpt_form *form, int64_t limit, double **counts,
+                             int64_t *classes)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct pass pass = {.team = team, .steps = form->transform.count};
+    DPT_TRY(dpt_team_agree(team, dpt_feed_open(scratch, set, form, &pass.feed)));
+    DPT_TRY(DPT_NEW(pool, *counts, limit));
+    DPT_TRY(visit_all(&pass, count_class, &(struct class_counts){*counts, limit}));
+    dpt_team_sum(team, *counts, limit);
+    for (*classes = limit; *classes > 0 && (*counts)[*classes - 1] == 0;) {
+        --*classes;
+    }
+    return NULL;
+}

@@ -1,0 +1,89 @@
+#include "data/loader.h"
+
+#include "base/thread.h"
+
+enum { SLOTS = 3 };
+
+struct dpt_loader {
+    dpt_batcher *batcher;
+    dpt_order order;
+    int64_t first_step;
+    dpt_batch batches[SLOTS];
+    dpt_error *errors[SLOTS];
+
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    int64_t loaded, taken; /* the batch last taken is still in use */
+    bool stopping;
+};
+
+static bool wait_for_room(dpt_loader *loader, int64_t loaded)
+{
+    pthread_mutex_lock(&loader->lock);
+    loader->loaded = loaded;
+    pthread_cond_signal(&loader->changed);
+    while (!loader->stopping && loaded - loader->taken >= SLOTS - 1) {
+        pthread_cond_wait(&loader->changed, &loader->lock);
+    }
+    bool wanted = !loader->stopping;
+    pthread_mutex_unlock(&loader->lock);
+    return wanted;
+}
+
+static void *load(void *context)
+{
+    dpt_loader *loader = context;
+    const dpt_order *order = &loader->order;
+    for (int64_t item = 0; wait_for_room(loader, item); item++) {
+        dpt_batch *batch = &loader->batches[item % SLOTS];
+        int64_t step = loader->first_step + item / order->parts;
+        dpt_range positions = dpt_order_share(order, step, item % order->parts);
+        batch->rows = positions.count;
+        dpt_order_pick(order, step, positions, batch->samples, batch->keys);
+        loader->errors[item % SLOTS] = dpt_batch_fill(loader->batcher, batch);
+    }
+    return NULL;
+}
+
+static void stop(void *context)
+{
+    dpt_loader *loader = context;
+    pthread_mutex_lock(&loader->lock);
+    loader->stopping = true;
+    pthread_cond_signal(&loader->changed);
+    pthread_mutex_unlock(&loader->lock);
+    pthread_join(loader->thread, NULL);
+    for (int slot = 0; slot < SLOTS; slot++) {
+        dpt_error_free(loader->errors[slot]);
+    }
+}
+
+dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_order *order, int64_t first_step, dpt_loader **started)
+{
+    dpt_loader *loader;
+    DPT_TRY(DPT_NEW(pool, loader, 1));
+    *started = loader;
+    *loader = (dpt_loader){.batcher = batcher, .order = *order, .first_step = first_step,
+                           .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    for (int slot = 0; slot < SLOTS; slot++) {
+        DPT_TRY(dpt_batch_new(pool, batcher, dpt_order_largest_share(order), &loader->batches[slot]));
+    }
+    DPT_TRY(dpt_thread_start(&loader->thread, load, loader));
+    return dpt_pool_defer(pool, stop, loader);
+}
+
+dpt_error *dpt_loader_next(dpt_loader *loader, const dpt_batch **batch)
+{
+    pthread_mutex_lock(&loader->lock);
+    while (loader->loaded == loader->taken) {
+        pthread_cond_wait(&loader->changed, &loader->lock);
+    }
+    int64_t slot = loader->taken++ % SLOTS;
+    pthread_mutex_unlock(&loader->lock);
+    pthread_cond_signal(&loader->changed);
+    *batch = &loader->batches[slot];
+    dpt_error *error = loader->errors[slot];
+    loader->errors[slot] = NULL;
+    return error;
+}

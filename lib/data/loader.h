@@ -1,0 +1,17 @@
+/* Loads a rank's training batches ahead of their use, on a thread of its own. */
+#ifndef DPT_DATA_LOADER_H
+#define DPT_DATA_LOADER_H
+
+#include "data/batch.h"
+#include "data/order.h"
+
+typedef struct dpt_loader dpt_loader;
+
+/* Until the pool is cleared, the batcher, its set and the set's pool are the thread's alone. */
+DPT_CHECKED dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_order *order, int64_t first_step, dpt_loader **loader);
+
+/* Gives the next part of a step, valid until the next call. With an error it still gives a batch,
+ * without rows, so that the rank can take part in the step's collectives. */
+DPT_CHECKED dpt_error *dpt_loader_next(dpt_loader *loader, const dpt_batch **batch);
+
+#endif

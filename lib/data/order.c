@@ -1,0 +1,33 @@
+#include "data/order.h"
+
+#include "base/random.h"
+
+int64_t dpt_steps_per_epoch(const dpt_order *order)
+{
+    return order->drop_last ? order->samples / order->batch : dpt_divide_up(order->samples, order->batch);
+}
+
+dpt_range dpt_order_share(const dpt_order *order, int64_t step, int64_t part)
+{
+    int64_t first = step % dpt_steps_per_epoch(order) * order->batch;
+    dpt_range piece = dpt_share(dpt_min(order->batch, order->samples - first), part, order->parts);
+    dpt_range mine = dpt_share(piece.count, order->rank, order->ranks);
+    return (dpt_range){first + piece.first + mine.first, mine.count};
+}
+
+int64_t dpt_order_largest_share(const dpt_order *order)
+{
+    return dpt_divide_up(dpt_divide_up(dpt_min(order->batch, order->samples), order->parts), order->ranks);
+}
+
+void dpt_order_pick(const dpt_order *order, int64_t step, dpt_range positions, int64_t *samples, uint64_t *keys)
+{
+    uint64_t epoch = (uint64_t)(step / dpt_steps_per_epoch(order));
+    uint64_t epoch_key = dpt_random(dpt_random_key(order->seed, DPT_FOR_ORDER), epoch);
+    uint64_t step_key = dpt_random(dpt_random_key(order->seed, DPT_FOR_SAMPLES), (uint64_t)step);
+    for (int64_t i = 0; i < positions.count; i++) {
+        int64_t position = positions.first + i;
+        samples[i] = order->shuffle ? dpt_permute(epoch_key, order->samples, position) : position;
+        keys[i] = dpt_random(step_key, (uint64_t)samples[i]);
+    }
+}

@@ -1,0 +1,7 @@
+#include "model/family.h"
+
+const dpt_family *dpt_family_at(int index)
+{
+    static const dpt_family *const families[] = {&dpt_autoencoder, &dpt_mlp};
+    return index < DPT_COUNT(families) ? families[index] : NULL;
+}

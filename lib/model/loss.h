@@ -1,0 +1,36 @@
+/* Losses. Each gives one value per sample, so that no split of a batch can change their mean. */
+#ifndef DPT_MODEL_LOSS_H
+#define DPT_MODEL_LOSS_H
+
+#include "graph/operators.h"
+
+typedef enum dpt_task { DPT_REGRESSION, DPT_CLASSIFICATION } dpt_task;
+
+typedef struct dpt_comparison {
+    dpt_value output;        /* samples x outputs */
+    dpt_value target;        /* the same, or samples x 1 classes; NaN where it is missing */
+    dpt_value class_weights; /* or 0 */
+} dpt_comparison;
+
+typedef struct dpt_loss {
+    const char *name;
+    dpt_task task;
+    /* Samples x 1. A missing target adds nothing. */
+    dpt_value (*build)(dpt_graph *g, dpt_comparison comparison);
+} dpt_loss;
+
+extern const dpt_loss dpt_mse, dpt_l1, dpt_cross_entropy;
+
+/* NULL past the last. */
+const dpt_loss *dpt_loss_at(int index);
+
+/* Each sample's mean along its last axis. */
+dpt_value dpt_sample_mean(dpt_graph *g, dpt_value x);
+/* Output less target, and 0 where the target is missing. */
+dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison);
+/* Samples x classes: 1 at the target's class, and nowhere for a missing one. */
+dpt_value dpt_one_hot(dpt_graph *g, dpt_comparison comparison);
+/* 0, 1, 2 and so on, one for each output. */
+dpt_value dpt_class_numbers(dpt_graph *g, dpt_comparison comparison);
+
+#endif

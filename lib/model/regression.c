@@ -1,0 +1,21 @@
+/* The losses mse and l1. */
+#include "model/loss.h"
+
+dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison)
+{
+    dpt_value present = dpt_unary(g, DPT_PRESENT, comparison.target);
+    return dpt_gate(g, dpt_subtract(g, comparison.output, comparison.target), present);
+}
+
+static dpt_value mse(dpt_graph *g, dpt_comparison comparison)
+{
+    return dpt_sample_mean(g, dpt_unary(g, DPT_SQUARE, dpt_residual(g, comparison)));
+}
+
+static dpt_value l1(dpt_graph *g, dpt_comparison comparison)
+{
+    return dpt_sample_mean(g, dpt_unary(g, DPT_ABSOLUTE, dpt_residual(g, comparison)));
+}
+
+const dpt_loss dpt_mse = {"mse", DPT_REGRESSION, mse};
+const dpt_loss dpt_l1 = {"l1", DPT_REGRESSION, l1};

@@ -1,0 +1,104 @@
+#include "train/ini.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <stdio.h>
+#include <string.h>
+
+struct parser {
+    char *rest;
+    char *value; /* of the current line, whole: inih sees only as much as its buffer holds */
+    int line;
+    dpt_ini_handler *handler;
+    void *context;
+    dpt_error *error;
+};
+
+static const char *find_comment(const char *text)
+{
+    const char *next = text;
+    while (*next && !(strchr("#;", *next) && (next == text || isspace((unsigned char)next[-1])))) {
+        next++;
+    }
+    return next;
+}
+
+bool dpt_ini_needs_quotes(const char *value)
+{
+    return *find_comment(value) || value[0] == '"';
+}
+
+static char *clean_value(char *value)
+{
+    value = dpt_trim(value);
+    char *closing = value[0] == '"' ? strrchr(value + 1, '"') : NULL;
+    if (closing && find_comment(dpt_trim(closing + 1)) == dpt_trim(closing + 1)) {
+        *closing = '\0';
+        return value + 1;
+    }
+    value[find_comment(value) - value] = '\0';
+    return dpt_trim(value);
+}
+
+static void check_heading(struct parser *parser, char *line)
+{
+    line[find_comment(line) - line] = '\0';
+    size_t length = strlen(dpt_trim(line));
+    if (line[length - 1] != ']') {
+        parser->error = dpt_fail_usage("a section's heading is its name in brackets, alone on a line");
+        return;
+    }
+    dpt_phrase section = dpt_phrase_of("%.*s", (int)length - 2, line + 1);
+    parser->error = parser->handler(parser->context, parser->line, section.text, NULL, NULL);
+}
+
+static char *next_line(char *buffer, int size, void *context)
+{
+    struct parser *parser = context;
+    if (!parser->rest || parser->error) {
+        return NULL;
+    }
+    /* Trimmed, as inih would take an indented key for more of the value above it. */
+    char *line = dpt_trim(strsep(&parser->rest, "\n"));
+    size_t separator = strcspn(line, "=:");
+    parser->line++;
+    parser->value = NULL;
+    if (line[0] == '[') {
+        check_heading(parser, line);
+    } else if (find_comment(line) != line && line[separator]) {
+        parser->value = clean_value(line + separator + 1);
+    } else if (find_comment(line) != line) {
+        parser->error = dpt_fail_usage("'%.60s' is neither KEY = VALUE nor [SECTION]", line);
+    }
+    snprintf(buffer, (size_t)size, "%.*s\n", (int)dpt_min((int64_t)separator + 1, size - 3), line);
+    return parser->error ? NULL : buffer;
+}
+
+static int on_key(void *context, const char *section, const char *key, const char *shortened)
+{
+    struct parser *parser = context;
+    parser->error = parser->handler(parser->context, parser->line, section, key, parser->value ? parser->value : shortened);
+    return 1;
+}
+
+dpt_error *dpt_ini_parse(const char *name, dpt_bytes text, dpt_ini_handler *handler, void *context)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_buffer copy = {.pool = scratch};
+    DPT_TRY(dpt_buffer_add(&copy, text.data, text.size));
+    if (strlen(copy.data) != text.size) {
+        return dpt_fail_usage("%s is not a recipe: it is not UTF-8 text", name);
+    }
+    struct parser parser = {.rest = copy.data, .handler = handler, .context = context};
+    parser.rest += dpt_starts_with(parser.rest, "\xEF\xBB\xBF") ? 3 : 0;
+    for (char *next = copy.data; (next = strchr(next, '\r')); next++) {
+        *next = next[1] == '\n' ? ' ' : '\n';
+    }
+    int faulty = ini_parse_stream(next_line, &parser, on_key, &parser);
+    if (!parser.error && faulty) {
+        return dpt_fail_usage("%s:%d: this is neither KEY = VALUE nor [SECTION]", name, faulty);
+    }
+    return dpt_context(parser.error, "%s:%d", name, parser.line);
+}

@@ -1,0 +1,201 @@
+#include "config.h"
+
+#include "train/metrics.h"
+
+#include "base/text.h"
+#include "base/vector.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* After these come hits for each metric, and then each column's count, sum and sum of squares. */
+enum { COVERAGE = DPT_SUM_OF_LOSSES + 1, ABSOLUTE, SQUARE, HITS, COLUMNS = HITS + DPT_MOST_METRICS };
+
+static const struct known {
+    struct dpt_metric metric;
+    dpt_task task;
+    bool by_default;
+} known[] = {
+    {{"mae", DPT_MAE, 0, false}, DPT_REGRESSION, true},
+    {{"mse", DPT_MSE, 0, false}, DPT_REGRESSION, true},
+    {{"rmse", DPT_RMSE, 0, false}, DPT_REGRESSION, true},
+    {{"r2", DPT_R2, 0, true}, DPT_REGRESSION, true},
+    {{"ari", DPT_ARI, 0, true}, DPT_REGRESSION, false},
+    {{"accuracy", DPT_TOP_K, 1, true}, DPT_CLASSIFICATION, true},
+    {{"top5", DPT_TOP_K, 5, true}, DPT_CLASSIFICATION, false},
+    {{"auc", DPT_AUC, 0, true}, DPT_CLASSIFICATION, false},
+};
+
+static bool suits(const struct known *entry, const dpt_recipe *recipe)
+{
+    return entry->task == dpt_loss_of(recipe)->task && (entry->metric.kind != DPT_ARI || dpt_family_of(recipe)->reconstructs);
+}
+
+static dpt_error *look_up(const dpt_recipe *recipe, const char *name, struct dpt_metric *metric)
+{
+    *metric = (struct dpt_metric){.kind = DPT_TOP_K, .higher_is_better = true};
+    if (dpt_loss_of(recipe)->task == DPT_CLASSIFICATION && dpt_starts_with(name, "top") && strlen(name) < sizeof metric->name &&
+        dpt_parse_integer(name + 3, &metric->k) && metric->k > 0) {
+        snprintf(metric->name, sizeof metric->name, "%s", name);
+        return NULL;
+    }
+    dpt_hint hint = {.wrong = name};
+    dpt_hint_offer(&hint, "loss");
+    for (const struct known *entry = known; entry < known + DPT_COUNT(known); entry++) {
+        if (suits(entry, recipe) && strcmp(entry->metric.name, name) == 0) {
+            *metric = entry->metric;
+            return NULL;
+        }
+        if (suits(entry, recipe)) {
+            dpt_hint_offer(&hint, entry->metric.name);
+        }
+    }
+    return dpt_fail("'%s' is no metric of an %s with the loss %s; %s", name, dpt_family_of(recipe)->name, dpt_loss_of(recipe)->name,
+                    dpt_hint_phrase(&hint).text);
+}
+
+static dpt_error *include(const dpt_recipe *recipe, const char *name, dpt_metrics *metrics, int *position)
+{
+    for (*position = 0; *position < metrics->count; ++*position) {
+        if (strcmp(metrics->items[*position].name, name) == 0) {
+            return NULL;
+        }
+    }
+    if (metrics->count == DPT_MOST_METRICS) {
+        return dpt_fail("there may be at most %d metrics", DPT_MOST_METRICS);
+    }
+    return look_up(recipe, name, &metrics->items[metrics->count++]);
+}
+
+dpt_error *dpt_metrics_choose(const dpt_recipe *recipe, dpt_metrics *metrics)
+{
+    *metrics = (dpt_metrics){.items = {{.name = "loss"}}, .count = 1};
+    for (const struct known *entry = known; entry < known + DPT_COUNT(known); entry++) {
+        if (suits(entry, recipe) && (entry->by_default || entry->metric.kind == DPT_ARI)) {
+            metrics->items[metrics->count++] = entry->metric;
+        }
+    }
+    for (int64_t i = 0; i < recipe->train.metrics.count; i++) {
+        int position;
+        DPT_TRY(dpt_recipe_blame(recipe, "train.metrics", include(recipe, recipe->train.metrics.items[i], metrics, &position)));
+    }
+    dpt_error *error = include(recipe, recipe->train.monitor, metrics, &metrics->monitor);
+    if (!error && metrics->items[metrics->monitor].kind == DPT_ARI) {
+        error = dpt_fail("only dpt-eval finds ari, so training cannot watch it");
+    }
+    return dpt_recipe_blame(recipe, "train.monitor", error);
+}
+
+int dpt_metrics_find(const dpt_metrics *metrics, dpt_metric_kind kind)
+{
+    for (int i = 0; i < metrics->count; i++) {
+        if (metrics->items[i].kind == kind) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+dpt_error *dpt_tally_new(dpt_pool *pool, const dpt_metrics *metrics, int64_t columns, dpt_tally *tally)
+{
+    *tally = (dpt_tally){.metrics = metrics, .columns = columns, .count = COLUMNS + 3 * columns};
+    return DPT_NEW(pool, tally->sums, tally->count);
+}
+
+void dpt_tally_clear(dpt_tally *tally)
+{
+    memset(tally->sums, 0, (size_t)tally->count * sizeof *tally->sums);
+}
+
+DPT_VECTORISED static void add_truth(double *moments, const float *truth, int64_t columns)
+{
+#pragma omp simd
+    for (int64_t i = 0; i < columns; i++) {
+        double value = isnan(truth[i]) ? 0.0F : truth[i];
+        moments[i] += isnan(truth[i]) ? 0.0F : 1.0F;
+        moments[columns + i] += value;
+        moments[2 * columns + i] += value * value;
+    }
+}
+
+void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome)
+{
+    double *sums = tally->sums;
+    sums[DPT_SUM_OF_SAMPLES] += (double)outcome->rows;
+    for (int64_t row = 0; outcome->loss && row < outcome->rows; row++) {
+        sums[DPT_SUM_OF_LOSSES] += outcome->loss[row];
+        sums[COVERAGE] += outcome->coverage[row];
+        if (outcome->truth) {
+            sums[ABSOLUTE] += outcome->absolute[row];
+            sums[SQUARE] += outcome->square[row];
+            add_truth(sums + COLUMNS, outcome->truth + row * tally->columns, tally->columns);
+        }
+        for (int i = 0; outcome->place && i < tally->metrics->count; i++) {
+            sums[HITS + i] += outcome->coverage[row] > 0 && outcome->place[row] < (float)tally->metrics->items[i].k;
+        }
+    }
+}
+
+void dpt_tally_merge(dpt_tally *tally, const dpt_tally *other)
+{
+    for (int64_t i = DPT_SPARE_SUMS; i < tally->count; i++) {
+        tally->sums[i] += other->sums[i];
+    }
+}
+
+/* Pooled over the columns, each measured from its own mean. */
+static double r2_of(const dpt_tally *tally)
+{
+    const double *moments = tally->sums + COLUMNS;
+    int64_t columns = tally->columns;
+    double spread = 0;
+    double squares = 0;
+    for (int64_t i = 0; i < columns; i++) {
+        double sum = moments[columns + i];
+        squares += moments[2 * columns + i];
+        spread += moments[i] > 0 ? moments[2 * columns + i] - sum * sum / moments[i] : 0;
+    }
+    /* What a constant target seems to have is rounding. */
+    return spread > 1e-13 * squares ? 1 - tally->sums[SQUARE] * (double)columns / spread : NAN;
+}
+
+static double value_of(const dpt_tally *tally, int metric)
+{
+    const double *sums = tally->sums;
+    switch (tally->metrics->items[metric].kind) {
+    case DPT_LOSS:
+        return sums[DPT_SUM_OF_LOSSES] / sums[COVERAGE];
+    case DPT_MAE:
+        return sums[ABSOLUTE] / sums[COVERAGE];
+    case DPT_MSE:
+        return sums[SQUARE] / sums[COVERAGE];
+    case DPT_RMSE:
+        return sqrt(sums[SQUARE] / sums[COVERAGE]);
+    case DPT_R2:
+        return r2_of(tally);
+    case DPT_TOP_K:
+        return sums[HITS + metric] / sums[COVERAGE];
+    default:
+        return NAN;
+    }
+}
+
+dpt_scores dpt_tally_scores(const dpt_tally *tally)
+{
+    dpt_scores scores = {.samples = (int64_t)tally->sums[DPT_SUM_OF_SAMPLES]};
+    for (int i = 0; i < tally->metrics->count; i++) {
+        scores.found[i] = tally->metrics->items[i].kind < DPT_AUC;
+        scores.values[i] = value_of(tally, i);
+    }
+    return scores;
+}
+
+dpt_error *dpt_scores_to_json(const dpt_metrics *metrics, const dpt_scores *scores, json_t *object)
+{
+    for (int i = 0; i < metrics->count; i++) {
+        if (scores->found[i]) {
+            DPT_TRY(dpt_json_set(object, metrics->items[i].name, dpt_json_number(scores->values[i])));
+        }
+    }
+    return NULL;
+}
