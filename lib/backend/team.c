@@ -126,6 +126,17 @@ void dpt_team_gather(const dpt_team *team, const void *mine, size_t size, void *
     }
 }
 
+dpt_error *dpt_team_share(dpt_pool *pool, dpt_team *team, dpt_error *error, dpt_bytes *bytes)
+{
+    DPT_TRY(dpt_team_agree(team, error));
+    dpt_team_broadcast(team, &bytes->size, sizeof bytes->size, 0);
+    uint8_t *data = (uint8_t *)bytes->data;
+    DPT_TRY(dpt_team_agree(team, team->rank > 0 ? DPT_NEW(pool, data, bytes->size) : NULL));
+    dpt_team_broadcast(team, data, bytes->size, 0);
+    bytes->data = data;
+    return NULL;
+}
+
 bool dpt_team_all_equal(const dpt_team *team, uint64_t number)
 {
     uint64_t first = number;

@@ -30,6 +30,9 @@ void dpt_team_broadcast(const dpt_team *team, void *data, size_t size, int root)
 /* Rank 0 receives `size` bytes from each rank into `all`, in the order of the ranks. */
 void dpt_team_gather(const dpt_team *team, const void *mine, size_t size, void *all);
 
+/* Agrees on the error, and then gives every rank the bytes that rank 0 brings. */
+DPT_CHECKED dpt_error *dpt_team_share(dpt_pool *pool, dpt_team *team, dpt_error *error, dpt_bytes *bytes);
+
 /* Whether every rank brings the same number. */
 bool dpt_team_all_equal(const dpt_team *team, uint64_t number);
 

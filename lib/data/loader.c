@@ -2,7 +2,7 @@
 
 #include "base/thread.h"
 
-enum { SLOTS = 3 };
+enum { SLOTS = DPT_LOADER_SLOTS };
 
 struct dpt_loader {
     dpt_batcher *batcher;

@@ -5,6 +5,9 @@
 #include "data/batch.h"
 #include "data/order.h"
 
+/* Batches in memory: the one in use, and those ahead of it. */
+enum { DPT_LOADER_SLOTS = 3 };
+
 typedef struct dpt_loader dpt_loader;
 
 /* Until the pool is cleared, the batcher, its set and the set's pool are the thread's alone. */

@@ -277,17 +277,8 @@ dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform, co
     return NULL;
 }
 
-dpt_error *dpt_transform_load(dpt_transform *transform, const char *prefix, const dpt_safetensors *file)
+dpt_error *dpt_transform_index(dpt_transform *transform)
 {
-    DPT_SCOPED_POOL(scratch);
-    dpt_safetensors wanted = {0};
-    DPT_TRY(dpt_transform_save(scratch, transform, prefix, &wanted));
-    for (int i = 0; i < wanted.count; i++) {
-        const dpt_array *room = &wanted.arrays[i];
-        const dpt_array *stored;
-        DPT_TRY(dpt_safetensors_require(file, room, &stored));
-        memcpy((void *)room->data, stored->data, dpt_array_bytes(room));
-    }
     for (int i = 0; i < transform->count; i++) {
         DPT_TRY(transform->steps[i].kept ? dpt_step_index(&transform->steps[i]) : NULL);
     }

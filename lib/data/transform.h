@@ -51,7 +51,8 @@ DPT_CHECKED dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *
 
 /* Appends what fitting found, as tensors PREFIX.STEP.NAME that point into the transform. */
 DPT_CHECKED dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform, const char *prefix, dpt_safetensors *file);
-DPT_CHECKED dpt_error *dpt_transform_load(dpt_transform *transform, const char *prefix, const dpt_safetensors *file);
+/* Due after those tensors have been filled from a file. */
+DPT_CHECKED dpt_error *dpt_transform_index(dpt_transform *transform);
 
 /* Derives a top_variance step's positions from what it keeps. */
 DPT_CHECKED dpt_error *dpt_step_index(dpt_step *step);

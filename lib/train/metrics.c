@@ -50,7 +50,7 @@ static dpt_error *look_up(const dpt_recipe *recipe, const char *name, struct dpt
             dpt_hint_offer(&hint, entry->metric.name);
         }
     }
-    return dpt_fail("'%s' is no metric of an %s with the loss %s; %s", name, dpt_family_of(recipe)->name, dpt_loss_of(recipe)->name,
+    return dpt_fail("'%s' is no metric of the family %s with the loss %s; %s", name, dpt_family_of(recipe)->name, dpt_loss_of(recipe)->name,
                     dpt_hint_phrase(&hint).text);
 }
 
@@ -140,6 +140,59 @@ void dpt_tally_merge(dpt_tally *tally, const dpt_tally *other)
 {
     for (int64_t i = DPT_SPARE_SUMS; i < tally->count; i++) {
         tally->sums[i] += other->sums[i];
+    }
+}
+
+/* Stored by name, so that a later release can add sums and still read these. */
+static dpt_range stored_sums(const dpt_tally *tally, int index, const char **name)
+{
+    const struct {
+        const char *name;
+        dpt_range range;
+    } parts[] = {
+        {"samples", {DPT_SUM_OF_SAMPLES, 1}},
+        {"loss", {DPT_SUM_OF_LOSSES, 1}},
+        {"coverage", {COVERAGE, 1}},
+        {"absolute", {ABSOLUTE, 1}},
+        {"square", {SQUARE, 1}},
+        {"hits", {HITS, tally->metrics->count}},
+        {"moments", {COLUMNS, 3 * tally->columns}},
+    };
+    *name = index < DPT_COUNT(parts) ? parts[index].name : NULL;
+    return *name ? parts[index].range : (dpt_range){0};
+}
+
+dpt_error *dpt_tally_to_json(dpt_pool *pool, const dpt_tally *tally, json_t **json)
+{
+    DPT_TRY(dpt_json_pack(pool, json, "{}"));
+    for (int part = 0;; part++) {
+        const char *name;
+        dpt_range range = stored_sums(tally, part, &name);
+        if (!name) {
+            return NULL;
+        }
+        DPT_TRY(dpt_json_set(*json, name, json_array()));
+        for (int64_t i = 0; i < range.count; i++) {
+            DPT_TRY(dpt_json_append(json_object_get(*json, name), dpt_json_number(tally->sums[range.first + i])));
+        }
+    }
+}
+
+dpt_error *dpt_tally_from_json(const json_t *json, dpt_tally *tally)
+{
+    for (int part = 0;; part++) {
+        const char *name;
+        dpt_range range = stored_sums(tally, part, &name);
+        if (!name) {
+            return NULL;
+        }
+        const json_t *sums = json_object_get(json, name);
+        if (json_array_size(sums) != (size_t)range.count) {
+            return dpt_fail("the checkpoint's sums of its last epoch are damaged");
+        }
+        for (int64_t i = 0; i < range.count; i++) {
+            tally->sums[range.first + i] = dpt_json_to_number(json_array_get(sums, (size_t)i));
+        }
     }
 }
 

@@ -187,19 +187,23 @@ dpt_error *cli_check_output(void)
     return fflush(stdout) != 0 || ferror(stdout) ? dpt_fail_system("cannot write standard output") : NULL;
 }
 
-int cli_finish(const cli_call *call, dpt_error *error)
+void cli_complain(cli_call *call, dpt_error *error)
+{
+    if (error) {
+        dpt_note("%s", error->message);
+        call->status = call->command && call->command->failure_status ? call->command->failure_status : error->status;
+        dpt_error_free(error);
+    }
+}
+
+int cli_finish(cli_call *call, dpt_error *error)
 {
     error = error ? error : cli_check_output();
     if (!error && fclose(stdout) != 0) {
         error = dpt_fail_system("cannot write standard output");
     }
-    int status = error ? error->status : call->status;
-    if (error) {
-        dpt_note("%s", error->message);
-        dpt_error_free(error);
-        status = call->command && call->command->failure_status ? call->command->failure_status : status;
-    }
-    return status;
+    cli_complain(call, error);
+    return call->status;
 }
 
 int cli_main(const char *tool, const cli_command *const *commands, int count, int argc, char **argv)

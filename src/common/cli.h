@@ -51,8 +51,10 @@ DPT_CHECKED dpt_error *cli_parse(const char *tool, const cli_command *const *com
 void cli_start(const char *tool);
 /* Fails if anything written to standard output was lost. */
 DPT_CHECKED dpt_error *cli_check_output(void);
+/* Prints the error, if any, for a command that goes on to its next operand and fails at the end. */
+void cli_complain(cli_call *call, dpt_error *error);
 /* Prints the error, if any, and gives the exit status. */
-int cli_finish(const cli_call *call, dpt_error *error);
+int cli_finish(cli_call *call, dpt_error *error);
 /* All of the above, for a tool that runs as one process. */
 int cli_main(const char *tool, const cli_command *const *commands, int count, int argc, char **argv);
 

@@ -1,0 +1,188 @@
+#include "config.h"
+
+#include "train/checkpoint.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "train/optimizer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char format_name[] = "dpt-checkpoint";
+
+static dpt_error *add_slot(dpt_pool *pool, dpt_slots *slots, const char *name, dpt_shape shape, dpt_space space, int64_t offset)
+{
+    DPT_TRY(DPT_RESERVE(pool, slots->items, slots->count + 1));
+    slots->items[slots->count++] = (dpt_slot){{.name = name, .dtype = DPT_F32, .shape = shape}, space, {offset, dpt_shape_count(shape)}};
+    return NULL;
+}
+
+dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *setup, dpt_slots *slots)
+{
+    const dpt_parameters *parameters = &setup->parameters;
+    const dpt_parameter *end = parameters->items + parameters->count;
+    dpt_moments moments = dpt_moments_of(&setup->recipe);
+    *slots = (dpt_slots){0};
+    for (const dpt_parameter *weight = parameters->items; weight < end; weight++) {
+        DPT_TRY(add_slot(pool, slots, weight->name, weight->shape, DPT_WEIGHTS, weight->offset));
+    }
+    for (const dpt_parameter *weight = parameters->items; weight < end; weight++) {
+        for (int moment = 0; !weight->frozen && moment < moments.count; moment++) {
+            char *name;
+            DPT_TRY(dpt_format(pool, &name, "optimizer.%s.%s", weight->name, moments.names[moment]));
+            DPT_TRY(add_slot(pool, slots, name, weight->shape, DPT_OPTIMIZER_STATE, moment * parameters->trained_end + weight->offset));
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *list_tensors(dpt_pool *pool, const dpt_setup *setup, dpt_safetensors *file)
+{
+    dpt_slots slots;
+    *file = (dpt_safetensors){0};
+    DPT_TRY(dpt_checkpoint_slots(pool, setup, &slots));
+    for (int i = 0; i < slots.count; i++) {
+        DPT_TRY(dpt_safetensors_add(pool, file, slots.items[i].array));
+    }
+    DPT_TRY(dpt_transform_save(pool, &setup->x.transform, "transform", file));
+    DPT_TRY(dpt_transform_save(pool, &setup->y.transform, "target_transform", file));
+    if (setup->class_weights) {
+        dpt_array weights = {"loss.class_weights", DPT_F32, DPT_SHAPE(setup->outputs), setup->class_weights, 0};
+        DPT_TRY(dpt_safetensors_add(pool, file, weights));
+    }
+    return NULL;
+}
+
+/* The metadata of a safetensors file has only strings. This takes over a new value. */
+static dpt_error *set_as_text(json_t *metadata, const char *key, json_t *value)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_buffer text = {.pool = scratch};
+    DPT_TRY(dpt_json_pack(scratch, &value, "o", value));
+    DPT_TRY(dpt_json_print(&text, value, JSON_COMPACT));
+    return dpt_json_set(metadata, key, json_stringn(text.data, text.size));
+}
+
+dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpoint, dpt_safetensors *file)
+{
+    const dpt_setup *setup = &checkpoint->setup;
+    dpt_buffer recipe = {.pool = pool};
+    DPT_TRY(list_tensors(pool, setup, file));
+    DPT_TRY(dpt_recipe_print(&recipe, &setup->recipe));
+    DPT_TRY(dpt_json_pack(pool, &file->metadata, "{ss ss ss ss}", "format", format_name, "version", dpt_phrase_of("%d", DPT_CHECKPOINT_VERSION).text,
+                          "writer", PACKAGE_STRING, "recipe", recipe.data));
+    json_t *metadata = file->metadata;
+    DPT_TRY(set_as_text(metadata, "x", dpt_field_to_json(&setup->x.field)));
+    DPT_TRY(setup->y.field.name ? set_as_text(metadata, "y", dpt_field_to_json(&setup->y.field)) : NULL);
+    DPT_TRY(set_as_text(metadata, "progress", dpt_progress_to_json(&checkpoint->progress)));
+    DPT_TRY(checkpoint->scores ? set_as_text(metadata, "scores", json_incref(checkpoint->scores)) : NULL);
+    return checkpoint->tally ? set_as_text(metadata, "tally", json_incref(checkpoint->tally)) : NULL;
+}
+
+/* "" where there is none. */
+static const char *text_of(const dpt_safetensors *file, const char *key)
+{
+    const char *text = json_string_value(json_object_get(file->metadata, key));
+    return text ? text : "";
+}
+
+static dpt_bytes bytes_of(const dpt_safetensors *file, const char *key)
+{
+    const char *text = text_of(file, key);
+    return (dpt_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+/* NULL where there is none. */
+static dpt_error *json_of(dpt_pool *pool, const dpt_safetensors *file, const char *key, json_t **json)
+{
+    *json = NULL;
+    return *text_of(file, key) ? dpt_context(dpt_json_parse(pool, bytes_of(file, key), json), "%s", key) : NULL;
+}
+
+static dpt_error *field_of(dpt_pool *pool, const dpt_safetensors *file, const char *name, dpt_field *field)
+{
+    json_t *json;
+    DPT_TRY(json_of(pool, file, name, &json));
+    return dpt_field_from_json(pool, name, json, field);
+}
+
+bool dpt_is_checkpoint(const dpt_safetensors *file)
+{
+    return strcmp(text_of(file, "format"), format_name) == 0;
+}
+
+static dpt_error *parse_setup(dpt_pool *pool, const dpt_safetensors *file, dpt_setup *setup)
+{
+    DPT_TRY(dpt_recipe_parse(pool, "its recipe", bytes_of(file, "recipe"), NULL, 0, &setup->recipe));
+    bool has_y = !dpt_family_of(&setup->recipe)->reconstructs;
+    dpt_field x;
+    dpt_field y;
+    DPT_TRY(field_of(pool, file, "x", &x));
+    DPT_TRY(has_y ? field_of(pool, file, "y", &y) : NULL);
+    DPT_TRY(dpt_setup_shape(setup, &x, has_y ? &y : NULL));
+    DPT_TRY(dpt_setup_complete(setup));
+    if (!setup->recipe.train.batch || !setup->recipe.train.valid_batch) {
+        return dpt_fail("its recipe is not resolved");
+    }
+    return setup->recipe.loss.balanced ? DPT_NEW(pool, setup->class_weights, setup->outputs) : NULL;
+}
+
+/* Those that the setup has room for are copied there. */
+static dpt_error *take_tensors(const dpt_safetensors *file, dpt_setup *setup)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_safetensors wanted;
+    DPT_TRY(list_tensors(scratch, setup, &wanted));
+    for (int i = 0; i < wanted.count; i++) {
+        const dpt_array *room = &wanted.arrays[i];
+        const dpt_array *stored;
+        DPT_TRY(dpt_safetensors_require(file, room, &stored));
+        if (room->data && stored->data) {
+            memcpy((void *)room->data, stored->data, dpt_array_bytes(room));
+        }
+    }
+    return file->arrays[0].data ? dpt_transform_index(&setup->x.transform) : NULL;
+}
+
+static dpt_error *parse_contents(dpt_pool *pool, const dpt_safetensors *file, dpt_checkpoint *checkpoint)
+{
+    json_t *progress;
+    DPT_TRY(parse_setup(pool, file, &checkpoint->setup));
+    DPT_TRY(take_tensors(file, &checkpoint->setup));
+    DPT_TRY(json_of(pool, file, "progress", &progress));
+    DPT_TRY(dpt_progress_from_json(progress, &checkpoint->progress));
+    DPT_TRY(json_of(pool, file, "scores", &checkpoint->scores));
+    return json_of(pool, file, "tally", &checkpoint->tally);
+}
+
+dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file, dpt_checkpoint *checkpoint)
+{
+    *checkpoint = (dpt_checkpoint){0};
+    int64_t version;
+    if (!dpt_is_checkpoint(file) || !dpt_parse_integer(text_of(file, "version"), &version)) {
+        return dpt_fail("not a dpt checkpoint: it has tensors, but no recipe");
+    }
+    if (version != DPT_CHECKPOINT_VERSION) {
+        return dpt_fail("%s wrote it in format version %" PRId64 ", and this dpt reads only up to %d; use a newer dpt",
+                        text_of(file, "writer"), version, DPT_CHECKPOINT_VERSION);
+    }
+    dpt_error *error = parse_contents(pool, file, checkpoint);
+    if (error) {
+        error->status = DPT_EXIT_FAILED; /* a stored recipe's faults are not the user's */
+    }
+    return error;
+}
+
+dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file)
+{
+    dpt_bytes stored;
+    DPT_TRY(dpt_file_map(pool, path, &stored));
+    return dpt_context((whole ? dpt_safetensors_unpack : dpt_safetensors_peek)(pool, stored, file), "%s", path);
+}
+
+dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file, dpt_checkpoint *checkpoint)
+{
+    DPT_TRY(dpt_tensors_open(pool, path, whole, file));
+    return dpt_context(dpt_checkpoint_parse(pool, file, checkpoint), "%s", path);
+}

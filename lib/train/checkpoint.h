@@ -1,0 +1,44 @@
+/* The checkpoint format, which dpt-formats(5) describes. */
+#ifndef DPT_TRAIN_CHECKPOINT_H
+#define DPT_TRAIN_CHECKPOINT_H
+
+#include "train/progress.h"
+#include "train/setup.h"
+
+enum { DPT_CHECKPOINT_VERSION = 1 };
+
+/* A tensor of a checkpoint that lives in an arena. */
+typedef struct dpt_slot {
+    dpt_array array; /* without data */
+    dpt_space space;
+    dpt_range range;
+} dpt_slot;
+
+/* The weights, and then the optimizer's state. */
+typedef struct dpt_slots {
+    dpt_slot *items;
+    int count;
+} dpt_slots;
+
+DPT_CHECKED dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *setup, dpt_slots *slots);
+
+typedef struct dpt_checkpoint {
+    dpt_setup setup;
+    dpt_progress progress;
+    json_t *scores; /* on the validation set, or NULL where this step has none */
+    json_t *tally;  /* the training sums of an unfinished epoch, or NULL */
+} dpt_checkpoint;
+
+/* Lists the tensors and the metadata. The arrays of slots are left without data. */
+DPT_CHECKED dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpoint, dpt_safetensors *file);
+
+bool dpt_is_checkpoint(const dpt_safetensors *file);
+/* Reads the metadata, checks that no tensor is missing, and takes the fitted transforms if the file
+ * has its data. The checkpoint does not point into the file. */
+DPT_CHECKED dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file, dpt_checkpoint *checkpoint);
+
+/* Both from a path. Without `whole` only the header is unpacked. */
+DPT_CHECKED dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file, dpt_checkpoint *checkpoint);
+
+#endif

@@ -1,0 +1,153 @@
+#include "train/evaluate.h"
+
+#include "job/signals.h"
+#include "train/auc.h"
+
+#include <string.h>
+
+static int64_t width_of(const dpt_setup *setup, dpt_port_name port)
+{
+    if (port == DPT_PORT_Y) {
+        return 1;
+    }
+    return port == DPT_PORT_EMBEDDING ? setup->embedding_width : setup->outputs;
+}
+
+static dpt_error *new_matrix(dpt_pool *pool, int64_t rows, int64_t columns, float **matrix)
+{
+    DPT_TRY(dpt_shape_check(DPT_SHAPE(rows, columns)));
+    return dpt_pool_pages(pool, matrix, (size_t)(rows * columns) * sizeof **matrix);
+}
+
+dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap)
+{
+    const dpt_engine *engine = evaluator->engine;
+    if (evaluator->tap_count == DPT_MOST_TAPS) {
+        return dpt_fail("an evaluation has at most %d outputs", DPT_MOST_TAPS);
+    }
+    /* A rank's own block comes first; rank 0 has room for everyone's behind it. */
+    int64_t blocks = engine->team->rank == 0 ? 1 + engine->team->size : 1;
+    tap.width = width_of(engine->setup, tap.port);
+    DPT_TRY(new_matrix(engine->pool, blocks * evaluator->batch_size, tap.width, &tap.gathered));
+    evaluator->taps[evaluator->tap_count++] = tap;
+    return NULL;
+}
+
+static dpt_error *copy_out(const dpt_tap *tap, dpt_range samples, const float *values)
+{
+    float *all = tap->context;
+    memcpy(all + samples.first * tap->width, values, (size_t)(samples.count * tap->width) * sizeof *all);
+    return NULL;
+}
+
+dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port, float **all)
+{
+    const dpt_engine *engine = evaluator->engine;
+    *all = NULL;
+    if (engine->team->rank == 0) {
+        DPT_TRY(new_matrix(engine->pool, evaluator->batcher.set->schema.samples, width_of(engine->setup, port), all));
+    }
+    return dpt_evaluator_tap(evaluator, (dpt_tap){.port = port, .receive = copy_out, .context = *all});
+}
+
+static int auc_position(const dpt_evaluator *evaluator)
+{
+    return evaluator->has_targets ? dpt_metrics_find(&evaluator->engine->setup->metrics, DPT_AUC) : -1;
+}
+
+dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator)
+{
+    const dpt_setup *setup = engine->setup;
+    *evaluator = (dpt_evaluator){.engine = engine, .batch_size = dpt_min(setup->recipe.train.valid_batch, set->schema.samples)};
+    DPT_TRY(dpt_batcher_open(engine->pool, set, &setup->x, &setup->y, &evaluator->batcher));
+    DPT_TRY(dpt_batch_new(engine->pool, &evaluator->batcher, evaluator->batch_size, &evaluator->batch));
+    evaluator->has_targets = !setup->y.field.name || evaluator->batch.values[DPT_TARGET];
+    if (auc_position(evaluator) >= 0) {
+        DPT_TRY(dpt_evaluator_keep(evaluator, DPT_PORT_PREDICTION, &evaluator->probabilities));
+        DPT_TRY(dpt_evaluator_keep(evaluator, DPT_PORT_Y, &evaluator->classes));
+    }
+    return dpt_engine_tally(engine, &evaluator->tally);
+}
+
+/* Up to `count` samples from `first`, as far as the set goes. */
+static dpt_range within_set(const dpt_evaluator *evaluator, int64_t first, int64_t count)
+{
+    return (dpt_range){first, dpt_max(0, dpt_min(count, evaluator->batcher.set->schema.samples - first))};
+}
+
+static dpt_error *run_batch(dpt_evaluator *evaluator, dpt_range samples)
+{
+    DPT_TRY(evaluator->heeds_signals ? dpt_check_not_stopped() : NULL);
+    dpt_batch *batch = &evaluator->batch;
+    batch->rows = samples.count;
+    for (int64_t row = 0; row < samples.count; row++) {
+        batch->samples[row] = samples.first + row;
+    }
+    DPT_TRY(dpt_batch_fill(&evaluator->batcher, batch));
+    unsigned traits = 0;
+    for (int i = 0; i < evaluator->tap_count; i++) {
+        traits |= evaluator->taps[i].port == DPT_PORT_EMBEDDING ? DPT_EMBEDS : DPT_PREDICTS;
+    }
+    dpt_outcome outcome;
+    DPT_TRY(dpt_engine_run(evaluator->engine, batch, traits, &outcome));
+    dpt_tally_add(&evaluator->tally, &outcome);
+    for (int i = 0; i < evaluator->tap_count; i++) {
+        const dpt_tap *tap = &evaluator->taps[i];
+        memcpy(tap->gathered, evaluator->engine->ports[tap->port], (size_t)(samples.count * tap->width) * sizeof(float));
+    }
+    return NULL;
+}
+
+static dpt_error *deliver(dpt_evaluator *evaluator, dpt_range samples)
+{
+    const dpt_team *team = evaluator->engine->team;
+    dpt_error *error = NULL;
+    for (int i = 0; i < evaluator->tap_count; i++) {
+        const dpt_tap *tap = &evaluator->taps[i];
+        int64_t block = evaluator->batch_size * tap->width;
+        dpt_team_gather(team, tap->gathered, (size_t)block * sizeof(float), tap->gathered + block);
+        if (!error && team->rank == 0) {
+            error = tap->receive(tap, samples, tap->gathered + block);
+        }
+    }
+    return error;
+}
+
+static dpt_error *run_all(dpt_evaluator *evaluator)
+{
+    dpt_team *team = evaluator->engine->team;
+    int64_t size = evaluator->batch_size;
+    dpt_error *error = NULL;
+    for (int64_t first = 0; first < evaluator->batcher.set->schema.samples; first += size * team->size) {
+        error = error ? error : run_batch(evaluator, within_set(evaluator, first + size * team->rank, size));
+        if (evaluator->tap_count) {
+            DPT_TRY(dpt_team_agree(team, error));
+            error = deliver(evaluator, within_set(evaluator, first, size * team->size));
+        }
+    }
+    return dpt_team_agree(team, error);
+}
+
+dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores)
+{
+    dpt_team *team = evaluator->engine->team;
+    dpt_tally_clear(&evaluator->tally);
+    DPT_TRY(run_all(evaluator));
+    dpt_team_sum(team, evaluator->tally.sums, evaluator->tally.count);
+    *scores = dpt_tally_scores(&evaluator->tally);
+    if (!evaluator->has_targets) {
+        *scores = (dpt_scores){.samples = scores->samples};
+    }
+    int auc = auc_position(evaluator);
+    if (auc >= 0) {
+        dpt_error *error = NULL;
+        if (team->rank == 0) {
+            error = dpt_auc(evaluator->probabilities, evaluator->classes, scores->samples, evaluator->engine->setup->outputs, &scores->values[auc]);
+        }
+        DPT_TRY(dpt_team_agree(team, error));
+        scores->found[auc] = true;
+    }
+    /* Decisions hang on these, and MPI does not promise every rank the same rounding. */
+    dpt_team_broadcast(team, scores, sizeof *scores, 0);
+    return NULL;
+}

@@ -1,0 +1,43 @@
+/* Scores a model on a data set. Whole batches are dealt to the ranks in turn, so each sample is
+ * computed in the same batch on any number of ranks. */
+#ifndef DPT_TRAIN_EVALUATE_H
+#define DPT_TRAIN_EVALUATE_H
+
+#include "train/engine.h"
+
+/* Rank 0 hands a tap what a port holds for each sample, in the order of the set. */
+typedef struct dpt_tap {
+    dpt_port_name port; /* the prediction, the embedding or a class in y */
+    dpt_error *(*receive)(const struct dpt_tap *tap, dpt_range samples, const float *values);
+    void *context;
+    int64_t width;   /* floats for each sample */
+    float *gathered; /* the evaluator's own */
+} dpt_tap;
+
+enum { DPT_MOST_TAPS = 6 };
+
+typedef struct dpt_evaluator {
+    dpt_engine *engine;
+    dpt_batcher batcher;
+    dpt_batch batch;
+    int64_t batch_size;
+    bool has_targets;
+    bool heeds_signals; /* by failing */
+    dpt_tally tally;
+    dpt_tap taps[DPT_MOST_TAPS];
+    int tap_count;
+    float *probabilities, *classes; /* of all samples, where auc is asked for */
+} dpt_evaluator;
+
+/* The engine's pool owns what the evaluator needs. */
+DPT_CHECKED dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator);
+
+/* Every rank must add taps for the same ports. The evaluator sets their widths. */
+DPT_CHECKED dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap);
+/* Adds a tap that copies everything into a new array, which only rank 0 gets. */
+DPT_CHECKED dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port, float **all);
+
+/* All ranks get the scores, or the error. */
+DPT_CHECKED dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores);
+
+#endif

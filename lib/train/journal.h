@@ -1,0 +1,30 @@
+/* metrics.jsonl: a line for each logged step, each epoch and each validation. */
+#ifndef DPT_TRAIN_JOURNAL_H
+#define DPT_TRAIN_JOURNAL_H
+
+#include "train/metrics.h"
+#include "train/progress.h"
+
+#include <stdio.h>
+
+typedef struct dpt_journal {
+    const char *path;
+    FILE *file;
+} dpt_journal;
+
+/* Cuts off the lines after `step`, which the run is about to write again. */
+DPT_CHECKED dpt_error *dpt_journal_open(dpt_pool *pool, const char *path, int64_t step, dpt_journal *journal);
+
+typedef struct dpt_entry {
+    const char *split;
+    const dpt_progress *progress;
+    const dpt_metrics *metrics;
+    dpt_scores scores;
+    double lr, seconds; /* NaN to leave them out */
+} dpt_entry;
+
+DPT_CHECKED dpt_error *dpt_journal_write(dpt_journal *journal, const dpt_entry *entry);
+/* Makes the lines so far durable. Any thread may call it. */
+DPT_CHECKED dpt_error *dpt_journal_sync(const dpt_journal *journal);
+
+#endif

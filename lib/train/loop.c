@@ -1,0 +1,222 @@
+/* The one training loop. It knows no family, and every decision in it rests on pooled values. */
+#include "train/trainer.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "data/loader.h"
+#include "job/signals.h"
+#include "train/evaluate.h"
+#include "train/optimizer.h"
+#include "train/recorder.h"
+#include "train/weights.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* What any rank can ask of all, in the spare sums of a step's tally. */
+enum { FAIL, STOP, SAVE };
+
+struct loop {
+    dpt_trainer *trainer;
+    dpt_team *team;
+    const dpt_recipe *recipe;
+    dpt_progress *progress;
+    dpt_engine engine;
+    dpt_batcher batcher;
+    dpt_loader *loader;
+    dpt_evaluator validator;
+    dpt_recorder recorder;
+    dpt_tally step, epoch;
+    double lr;
+    dpt_error *trouble; /* this rank's alone, until the next step tells the others */
+};
+
+static void defer(struct loop *loop, dpt_error *error)
+{
+    if (loop->trouble) {
+        dpt_error_free(error);
+    } else {
+        loop->trouble = error;
+    }
+}
+
+static dpt_error *raise_trouble(struct loop *loop)
+{
+    dpt_error *error = loop->trouble;
+    loop->trouble = NULL;
+    return dpt_team_agree(loop->team, error);
+}
+
+static dpt_error *check_finite(struct loop *loop)
+{
+    if (isfinite(loop->step.sums[DPT_SUM_OF_LOSSES]) && isfinite(*loop->engine.ports[DPT_PORT_SQUARED_NORM])) {
+        return NULL;
+    }
+    int64_t step = loop->progress->step + 1;
+    const char *advice = step == 1 ? "look for infinite or huge values in the data, or standardize it with data.transform"
+                                   : "lower optimizer.lr, or set optimizer.clip";
+    return dpt_team_agree(loop->team, dpt_fail("step %" PRId64 ": the loss or its gradient is not finite; %s", step, advice));
+}
+
+static dpt_error *take_step(struct loop *loop)
+{
+    dpt_progress *progress = loop->progress;
+    int64_t parts = loop->recipe->train.accumulate;
+    loop->lr = dpt_schedule_rate(&progress->schedule, loop->recipe, progress->steps_per_epoch, progress->step);
+    dpt_optimizer_rates(loop->recipe, loop->lr, progress->step, loop->engine.rates);
+    dpt_tally_clear(&loop->step);
+    for (int64_t part = 0; part < parts; part++) {
+        const dpt_batch *batch;
+        dpt_outcome outcome;
+        defer(loop, dpt_loader_next(loop->loader, &batch));
+        unsigned traits = DPT_TRAINS | (part > 0 ? DPT_ACCUMULATES : 0) | (part == parts - 1 ? DPT_UPDATES : 0);
+        DPT_TRY(dpt_engine_run(&loop->engine, batch, traits, &outcome));
+        dpt_tally_add(&loop->step, &outcome);
+    }
+    double *sums = loop->step.sums;
+    sums[FAIL] = loop->trouble != NULL;
+    sums[STOP] = dpt_stop_signal() != 0;
+    sums[SAVE] = dpt_recorder_wants_checkpoint(&loop->recorder);
+    dpt_team_sum(loop->team, sums, loop->step.count);
+    DPT_TRY(sums[FAIL] > 0 ? raise_trouble(loop) : check_finite(loop));
+
+    progress->step++;
+    dpt_tally_merge(&loop->epoch, &loop->step);
+    defer(loop, dpt_record_step(&loop->recorder, &loop->step, &loop->epoch, loop->lr));
+    return NULL;
+}
+
+static bool improves(double score, double best)
+{
+    return isfinite(score) && (isnan(best) || score < best);
+}
+
+/* A run that ends within an epoch is validated too, but if it is extended later, its schedule and
+ * its early stop must go on as if it had never paused. */
+static void judge(struct loop *loop, const dpt_scores *valid)
+{
+    dpt_progress *progress = loop->progress;
+    const dpt_metrics *metrics = loop->epoch.metrics;
+    double score = dpt_tally_scores(&loop->epoch).values[0];
+    dpt_team_broadcast(loop->team, &score, sizeof score, 0);
+    if (valid) {
+        double sign = metrics->items[metrics->monitor].higher_is_better ? -1 : 1;
+        score = sign * valid->values[metrics->monitor];
+        if (improves(score, sign * progress->best_score)) {
+            progress->best_score = sign * score;
+            progress->best_step = progress->step;
+        }
+    }
+    if (dpt_ends_epoch(progress)) {
+        dpt_watch *patience = &progress->patience;
+        *patience = improves(score, patience->best) ? (dpt_watch){.best = score} : (dpt_watch){patience->best, patience->bad_epochs + 1};
+        dpt_schedule_observe(&progress->schedule, loop->recipe, score);
+    }
+}
+
+static bool is_multiple(int64_t number, int64_t every)
+{
+    return every > 0 && number % every == 0;
+}
+
+static dpt_error *save_if_due(struct loop *loop, const dpt_scores *valid)
+{
+    const dpt_progress *progress = loop->progress;
+    const dpt_recipe *recipe = loop->recipe;
+    bool finished = dpt_is_finished(progress, recipe);
+    dpt_snapshot snapshot = {.is_best = progress->best_step == progress->step};
+    int64_t epoch = dpt_epoch_of(progress);
+    if (dpt_ends_epoch(progress) && is_multiple(epoch, recipe->checkpoint.every_epochs)) {
+        snapshot.epoch = epoch;
+    }
+    snapshot.may_wait = !finished && !snapshot.epoch && !is_multiple(progress->step, recipe->checkpoint.every_steps) &&
+                        loop->step.sums[SAVE] == 0 && loop->step.sums[STOP] == 0;
+    if (snapshot.may_wait && !snapshot.is_best) {
+        return NULL;
+    }
+    DPT_TRY(raise_trouble(loop));
+    DPT_TRY(snapshot.may_wait ? NULL : dpt_weights_compare(&loop->engine));
+    defer(loop, dpt_record_checkpoint(&loop->recorder, &loop->engine, &loop->epoch, valid, snapshot));
+    return NULL;
+}
+
+static dpt_error *run_steps(struct loop *loop)
+{
+    const dpt_progress *progress = loop->progress;
+    do {
+        if (dpt_ends_epoch(progress)) {
+            dpt_tally_clear(&loop->epoch);
+        }
+        DPT_TRY(take_step(loop));
+        dpt_scores scores;
+        const dpt_scores *valid = NULL;
+        if (dpt_ends_epoch(progress) || dpt_is_finished(progress, loop->recipe)) {
+            if (loop->trainer->valid) {
+                DPT_TRY(dpt_evaluate(&loop->validator, &scores));
+                valid = &scores;
+            }
+            judge(loop, valid);
+            defer(loop, dpt_record_epoch(&loop->recorder, &loop->epoch, valid, loop->lr));
+        }
+        DPT_TRY(save_if_due(loop, valid));
+    } while (!dpt_is_finished(progress, loop->recipe) && loop->step.sums[STOP] == 0);
+    return raise_trouble(loop);
+}
+
+static dpt_error *prepare(struct loop *loop)
+{
+    dpt_trainer *trainer = loop->trainer;
+    dpt_setup *setup = &trainer->state.setup;
+    dpt_engine *engine = &loop->engine;
+    DPT_TRY(dpt_engine_open(trainer->pool, loop->team, trainer->backend, setup, true, engine));
+    DPT_TRY(trainer->source.count ? dpt_weights_load(engine, &trainer->source, loop->progress->step > 0) : dpt_weights_draw(engine));
+    DPT_TRY(dpt_engine_tally(engine, &loop->step));
+    DPT_TRY(dpt_engine_tally(engine, &loop->epoch));
+    DPT_TRY(trainer->state.tally ? dpt_tally_from_json(trainer->state.tally, &loop->epoch) : NULL);
+    DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, &loop->validator) : NULL);
+    DPT_TRY(dpt_batcher_open(trainer->pool, trainer->train, &setup->x, &setup->y, &loop->batcher));
+    return dpt_loader_start(trainer->pool, &loop->batcher, &trainer->order, loop->progress->step, &loop->loader);
+}
+
+static dpt_error *run_loop(dpt_trainer *trainer)
+{
+    /* In the pool, because the loader's and the saver's threads outlive this call. */
+    struct loop *loop;
+    DPT_TRY(DPT_NEW(trainer->pool, loop, 1));
+    *loop = (struct loop){.trainer = trainer, .team = trainer->team, .recipe = &trainer->state.setup.recipe, .progress = &trainer->state.progress};
+    DPT_TRY(dpt_team_agree(loop->team, prepare(loop)));
+    DPT_TRY(dpt_team_agree(loop->team, dpt_recorder_open(trainer, &loop->recorder)));
+    dpt_pool_clear(trainer->source_pool);
+    dpt_error *error = run_steps(loop);
+    dpt_error_free(loop->trouble);
+    if (error) {
+        return dpt_recorder_close(&loop->recorder, error);
+    }
+    return dpt_team_agree(loop->team, dpt_recorder_close(&loop->recorder, NULL));
+}
+
+dpt_error *dpt_train(dpt_trainer *trainer, const char **result)
+{
+    const dpt_progress *progress = &trainer->state.progress;
+    const dpt_recipe *recipe = &trainer->state.setup.recipe;
+    const dpt_rundir *run = &trainer->run;
+    if (dpt_is_finished(progress, recipe)) {
+        DPT_TRY(dpt_team_agree(trainer->team, dpt_rundir_repair(run, &trainer->newest)));
+        dpt_note("%s is finished already, at step %" PRId64, run->path, progress->step);
+    } else {
+        DPT_TRY(run_loop(trainer));
+    }
+    if (!dpt_is_finished(progress, recipe)) {
+        return dpt_team_agree(trainer->team, dpt_fail_with(DPT_EXIT_STOPPED, "stopped by a signal; %s holds step %" PRId64
+                              ", and the same command goes on from there", run->last, progress->step));
+    }
+    if (dpt_stops_early(progress, recipe)) {
+        dpt_note("stopped early: no gain in the last %" PRId64 " epoch%s", progress->patience.bad_epochs, dpt_plural(progress->patience.bad_epochs));
+    }
+    *result = progress->best_step && dpt_exists(run->best) ? run->best : run->last;
+    if (trainer->valid && *result != run->best) {
+        dpt_warn("there is no %s: %s", run->best, progress->best_step ? "it was removed" : "train.monitor never had a value");
+    }
+    return NULL;
+}

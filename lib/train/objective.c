@@ -1,0 +1,125 @@
+#include "train/objective.h"
+
+#include "graph/plan.h"
+#include "model/layers.h"
+#include "train/optimizer.h"
+
+static void report(dpt_graph *g, dpt_value x, dpt_port_name port)
+{
+    dpt_store(g, x, dpt_port(g, port, dpt_shape_of(g, x)));
+}
+
+/* A value for each column, from one for each of the step's channels. */
+static dpt_value by_column(dpt_graph *g, const dpt_step *step, const float *by_channel)
+{
+    DPT_SCOPED_POOL(scratch);
+    int64_t width = dpt_shape_count(step->input);
+    float *values = NULL;
+    if (!dpt_graph_check(g, DPT_NEW(scratch, values, width))) {
+        return 0;
+    }
+    for (int64_t i = 0; i < width; i++) {
+        values[i] = by_channel[i / (width / step->channels)];
+    }
+    return dpt_constant(g, DPT_SHAPE(width), values);
+}
+
+/* Undoes the target's transform, back to a threshold: what that gives is the target. */
+static dpt_value in_own_units(dpt_graph *g, const dpt_transform *transform, dpt_value x)
+{
+    for (int i = transform->count - 1; i >= 0 && transform->steps[i].kind != DPT_THRESHOLD; i--) {
+        const dpt_step *step = &transform->steps[i];
+        if (step->kind == DPT_STANDARDIZE) {
+            x = dpt_multiply(g, x, by_column(g, step, step->deviation));
+            x = dpt_add(g, x, by_column(g, step, step->mean));
+        } else if (step->kind == DPT_SCALE) {
+            x = dpt_binary(g, DPT_DIVIDE, x, dpt_scalar(g, step->argument));
+        } else {
+            x = dpt_unary(g, DPT_EXPM1, x);
+        }
+    }
+    return x;
+}
+
+static void measure_errors(dpt_graph *g, const dpt_transform *transform, dpt_comparison comparison)
+{
+    comparison.output = in_own_units(g, transform, comparison.output);
+    comparison.target = in_own_units(g, transform, comparison.target);
+    dpt_value residual = dpt_residual(g, comparison);
+    report(g, dpt_sample_mean(g, dpt_unary(g, DPT_ABSOLUTE, residual)), DPT_PORT_ABSOLUTE);
+    report(g, dpt_sample_mean(g, dpt_unary(g, DPT_SQUARE, residual)), DPT_PORT_SQUARE);
+    if (transform->count) {
+        report(g, comparison.target, DPT_PORT_TRUTH);
+    }
+}
+
+/* Of classes that tie, the lower number wins, as with argmax. */
+static void measure_place(dpt_graph *g, dpt_comparison comparison)
+{
+    dpt_value logits = comparison.output;
+    dpt_value own = dpt_fold_last(g, DPT_SUM, dpt_gate(g, logits, dpt_one_hot(g, comparison)));
+    dpt_value earlier = dpt_binary(g, DPT_GREATER, comparison.target, dpt_class_numbers(g, comparison));
+    dpt_value ahead = dpt_add(g, dpt_binary(g, DPT_GREATER, logits, own), dpt_gate(g, dpt_binary(g, DPT_EQUAL, logits, own), earlier));
+    report(g, dpt_fold_last(g, DPT_SUM, ahead), DPT_PORT_PLACE);
+}
+
+static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_variant variant, dpt_value x, dpt_value output)
+{
+    dpt_comparison comparison = {.output = output, .target = dpt_flatten(g, x)};
+    if (setup->y.field.name) {
+        comparison.target = dpt_port(g, DPT_PORT_Y, DPT_SHAPE(variant.rows, dpt_shape_count(setup->y.field.shape)));
+    }
+    if (setup->class_weights) {
+        comparison.class_weights = dpt_constant(g, DPT_SHAPE(setup->outputs), setup->class_weights);
+    }
+    dpt_sample_losses losses = {.values = dpt_loss_of(&setup->recipe)->build(g, comparison)};
+    if (variant.traits & DPT_HAS_WEIGHTS) {
+        losses.values = dpt_multiply(g, losses.values, dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
+    }
+    losses.coverage = dpt_sample_mean(g, dpt_unary(g, DPT_PRESENT, comparison.target));
+    report(g, losses.values, DPT_PORT_LOSS);
+    report(g, losses.coverage, DPT_PORT_COVERAGE);
+    if (dpt_classifies(setup)) {
+        measure_place(g, comparison);
+    } else {
+        measure_errors(g, &setup->y.transform, comparison);
+    }
+    return losses;
+}
+
+static dpt_value predict(dpt_graph *g, const dpt_setup *setup, dpt_value output)
+{
+    if (dpt_classifies(setup)) {
+        return dpt_unary(g, DPT_EXP, dpt_log_softmax(g, output));
+    }
+    return in_own_units(g, &setup->y.transform, output);
+}
+
+dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team, dpt_variant variant, dpt_graph **graph)
+{
+    DPT_TRY(dpt_graph_new(pool, &setup->parameters, graph));
+    dpt_graph *g = *graph;
+    dpt_value x = dpt_port(g, DPT_PORT_X, dpt_shape_prepend(variant.rows, setup->x.transform.output));
+    dpt_model model = {.x = x};
+    if (variant.traits & DPT_HAS_MISSING_INPUTS) {
+        model.x = dpt_gate(g, x, dpt_unary(g, DPT_PRESENT, x));
+    }
+    if (variant.traits & DPT_TRAINS) {
+        model.keys = dpt_port(g, DPT_PORT_KEYS, DPT_SHAPE(variant.rows, 2));
+    }
+    dpt_family_of(&setup->recipe)->build(g, &setup->recipe.model.architecture, &model);
+
+    if (variant.traits & DPT_PREDICTS) {
+        report(g, predict(g, setup, model.output), DPT_PORT_PREDICTION);
+    }
+    if (variant.traits & DPT_EMBEDS) {
+        report(g, model.embedding, DPT_PORT_EMBEDDING);
+    }
+    if (variant.traits & DPT_HAS_TARGETS) {
+        dpt_sample_losses losses = compare(g, setup, variant, x, model.output);
+        if (variant.traits & DPT_TRAINS) {
+            dpt_optimize(g, &setup->recipe, team, variant.traits, losses);
+        }
+    }
+    return dpt_plan(g);
+}

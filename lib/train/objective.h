@@ -1,0 +1,47 @@
+/* The graph of one batch: the model, its loss, what the metrics need, and a training step. */
+#ifndef DPT_TRAIN_OBJECTIVE_H
+#define DPT_TRAIN_OBJECTIVE_H
+
+#include "backend/team.h"
+#include "train/setup.h"
+
+typedef enum dpt_port_name {
+    DPT_PORT_X,
+    DPT_PORT_Y,
+    DPT_PORT_WEIGHT,
+    DPT_PORT_KEYS,
+    DPT_PORT_RATES,
+
+    DPT_PORT_LOSS, /* the graph writes this and the rest; up to the truth they are a dpt_outcome */
+    DPT_PORT_COVERAGE,
+    DPT_PORT_ABSOLUTE,
+    DPT_PORT_SQUARE,
+    DPT_PORT_PLACE,
+    DPT_PORT_TRUTH,      /* only where a transform has to be undone */
+    DPT_PORT_PREDICTION, /* probabilities, or values in the target's own units */
+    DPT_PORT_EMBEDDING,
+    DPT_PORT_SQUARED_NORM,
+    DPT_PORT_COUNT
+} dpt_port_name;
+
+/* What a graph does, and what its batch has. */
+enum {
+    DPT_TRAINS = 1 << 0,
+    DPT_ACCUMULATES = 1 << 1, /* adds to the gradients of the batch's earlier parts */
+    DPT_UPDATES = 1 << 2,     /* as the batch's last part does */
+    DPT_PREDICTS = 1 << 3,
+    DPT_EMBEDS = 1 << 4,
+    DPT_HAS_TARGETS = 1 << 5,
+    DPT_HAS_WEIGHTS = 1 << 6,
+    DPT_HAS_MISSING_INPUTS = 1 << 7,
+};
+
+typedef struct dpt_variant {
+    int64_t rows;
+    unsigned traits;
+} dpt_variant;
+
+/* Builds and plans the graph. */
+DPT_CHECKED dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team, dpt_variant variant, dpt_graph **graph);
+
+#endif

@@ -1,0 +1,142 @@
+#include "train/optimizer.h"
+
+#include "graph/backward.h"
+#include "train/objective.h"
+
+#include <math.h>
+
+/* 4 MB: long enough to hide a network's latency, and short enough to start early. */
+enum { BUCKET_FLOATS = 1 << 20 };
+
+static const double rmsprop_alpha = 0.99;
+
+static bool is_adam(const dpt_recipe *recipe)
+{
+    return recipe->optimizer.rule == DPT_ADAM || recipe->optimizer.rule == DPT_ADAMW;
+}
+
+dpt_moments dpt_moments_of(const dpt_recipe *recipe)
+{
+    if (is_adam(recipe)) {
+        return (dpt_moments){{"exp_avg", "exp_avg_sq"}, 2};
+    }
+    dpt_moments moments = {0};
+    if (recipe->optimizer.momentum > 0) {
+        moments.names[moments.count++] = "momentum_buffer";
+    }
+    if (recipe->optimizer.rule == DPT_RMSPROP) {
+        moments.names[moments.count++] = "square_avg";
+    }
+    return moments;
+}
+
+void dpt_optimizer_rates(const dpt_recipe *recipe, double learning_rate, int64_t step, float *rates)
+{
+    rates[DPT_LEARNING_RATE] = (float)learning_rate;
+    rates[DPT_FIRST_CORRECTION] = (float)(1 - pow(recipe->optimizer.betas[0], (double)step + 1));
+    rates[DPT_SECOND_CORRECTION] = (float)(1 - pow(recipe->optimizer.betas[1], (double)step + 1));
+}
+
+static dpt_value range_of(dpt_graph *g, dpt_space space, dpt_range range)
+{
+    return dpt_arena(g, space, range.first, DPT_SHAPE(range.count));
+}
+
+/* A bucket has the gradients that start within one stretch of the arena, and is summed over the
+ * ranks as soon as the last of them is complete. */
+struct collector {
+    unsigned traits;
+    struct bucket {
+        int64_t first, end;
+        int pending;
+    } *buckets;
+};
+
+static void collect(struct collector *collector, dpt_graph *g, int64_t offset, dpt_value gradient)
+{
+    dpt_value place = dpt_arena(g, DPT_GRADIENTS, offset, dpt_shape_of(g, gradient));
+    dpt_store(g, collector->traits & DPT_ACCUMULATES ? dpt_add(g, place, gradient) : gradient, place);
+    struct bucket *bucket = &collector->buckets[offset / BUCKET_FLOATS];
+    if (--bucket->pending == 0 && collector->traits & DPT_UPDATES) {
+        dpt_allreduce_in_place(g, range_of(g, DPT_GRADIENTS, (dpt_range){bucket->first, bucket->end - bucket->first}));
+    }
+}
+
+static void collect_parameter(void *context, dpt_graph *g, int tag, dpt_value gradient)
+{
+    collect(context, g, g->parameters->items[tag].offset, gradient);
+}
+
+static void await_gradient(struct collector *collector, int64_t offset, int64_t count)
+{
+    struct bucket *bucket = &collector->buckets[offset / BUCKET_FLOATS];
+    bucket->first = bucket->pending++ ? dpt_min(bucket->first, offset) : offset;
+    bucket->end = dpt_max(bucket->end, offset + count);
+}
+
+static void derive_gradients(dpt_graph *g, unsigned traits, dpt_sample_losses losses)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_parameters *parameters = g->parameters;
+    struct collector collector = {.traits = traits};
+    if (!dpt_graph_check(g, DPT_NEW(scratch, collector.buckets, dpt_divide_up(parameters->trained_end, BUCKET_FLOATS)))) {
+        return;
+    }
+    await_gradient(&collector, 0, 1);
+    for (int i = 0; i < parameters->count; i++) {
+        const dpt_parameter *parameter = &parameters->items[i];
+        if (!parameter->frozen) {
+            await_gradient(&collector, parameter->offset, dpt_shape_count(parameter->shape));
+        }
+    }
+    /* The divisor travels in the first spare float, so that it needs no message of its own. */
+    collect(&collector, g, 0, dpt_fold_to(g, DPT_SUM, losses.coverage, DPT_SHAPE(1)));
+    dpt_backward(g, losses.values, collect_parameter, &collector);
+}
+
+/* Each rank adds up a slice, so all get the same bits even if their threads differ. */
+static dpt_value squared_norm(dpt_graph *g, const dpt_team *team)
+{
+    dpt_range slice = dpt_share(g->parameters->trained_end - DPT_SPARE_FLOATS, team->rank, team->size);
+    slice.first += DPT_SPARE_FLOATS;
+    dpt_value squares = dpt_unary(g, DPT_SQUARE, range_of(g, DPT_GRADIENTS, slice));
+    return dpt_allreduce(g, dpt_fold_to(g, DPT_SUM, squares, DPT_SHAPE(1)));
+}
+
+static void update_range(dpt_graph *g, const dpt_recipe *recipe, dpt_range range, double weight_decay, dpt_value norm)
+{
+    dpt_update update = {
+        .rule = (dpt_rule)recipe->optimizer.rule,
+        .first_decay = is_adam(recipe) ? recipe->optimizer.betas[0] : recipe->optimizer.momentum,
+        .second_decay = is_adam(recipe) ? recipe->optimizer.betas[1] : rmsprop_alpha,
+        .epsilon = recipe->optimizer.eps,
+        .weight_decay = weight_decay,
+        .clip = recipe->optimizer.clip,
+    };
+    int moments = dpt_moments_of(recipe).count;
+    dpt_space space = moments ? DPT_OPTIMIZER_STATE : DPT_GRADIENTS;
+    dpt_range last_moment = {range.first + (moments > 1) * g->parameters->trained_end, range.count};
+    dpt_value inputs[DPT_UPDATE_INPUT_COUNT];
+    inputs[DPT_UPDATE_WEIGHTS] = range_of(g, DPT_WEIGHTS, range);
+    inputs[DPT_UPDATE_GRADIENTS] = range_of(g, DPT_GRADIENTS, range);
+    inputs[DPT_UPDATE_FIRST_MOMENT] = range_of(g, space, range);
+    inputs[DPT_UPDATE_SECOND_MOMENT] = range_of(g, space, last_moment);
+    inputs[DPT_UPDATE_RATES] = dpt_port(g, DPT_PORT_RATES, DPT_SHAPE(DPT_RATE_COUNT));
+    inputs[DPT_UPDATE_DIVISOR] = range_of(g, DPT_GRADIENTS, (dpt_range){0, 1});
+    inputs[DPT_UPDATE_SQUARED_NORM] = norm;
+    dpt_apply_update(g, update, inputs);
+}
+
+void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, unsigned traits, dpt_sample_losses losses)
+{
+    derive_gradients(g, traits, losses);
+    if (traits & DPT_UPDATES) {
+        int64_t vectors_end = g->parameters->vectors_end;
+        dpt_range vectors = {DPT_SPARE_FLOATS, vectors_end - DPT_SPARE_FLOATS};
+        dpt_range others = {vectors_end, g->parameters->trained_end - vectors_end};
+        dpt_value norm = squared_norm(g, team);
+        dpt_store(g, norm, dpt_port(g, DPT_PORT_SQUARED_NORM, DPT_SHAPE(1)));
+        update_range(g, recipe, vectors, 0, norm);
+        update_range(g, recipe, others, recipe->optimizer.weight_decay, norm);
+    }
+}

@@ -1,0 +1,135 @@
+#include "train/recorder.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "train/weights.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static void announce(const dpt_trainer *trainer)
+{
+    const dpt_progress *progress = &trainer->state.progress;
+    const dpt_team *team = trainer->team;
+    const dpt_schema *data = &trainer->train->schema;
+    dpt_note("%s: %s on %" PRId64 "%s samples; %d rank%s with %d thread%s, %s", trainer->run.path,
+             dpt_family_of(&trainer->state.setup.recipe)->name, data->samples, data->synthetic ? " synthetic" : "", team->size,
+             dpt_plural(team->size), team->threads, dpt_plural(team->threads), trainer->backend->device);
+    if (progress->step) {
+        dpt_note("resuming after step %" PRId64 " from %s", progress->step, trainer->newest.path);
+    }
+}
+
+static dpt_error *claim(dpt_trainer *trainer)
+{
+    dpt_rundir *run = &trainer->run;
+    DPT_TRY(dpt_rundir_lock(run));
+    if (!trainer->newest.path && dpt_exists(run->last)) {
+        return dpt_fail("another job has run in %s while this one started; give the command again to resume it", run->path);
+    }
+    DPT_TRY(dpt_rundir_repair(run, &trainer->newest));
+    return dpt_rundir_begin(run, &trainer->state.setup.recipe);
+}
+
+dpt_error *dpt_recorder_open(dpt_trainer *trainer, dpt_recorder *recorder)
+{
+    const dpt_recipe *recipe = &trainer->state.setup.recipe;
+    const dpt_progress *progress = &trainer->state.progress;
+    *recorder = (dpt_recorder){.trainer = trainer};
+    if (trainer->team->rank > 0) {
+        return NULL;
+    }
+    DPT_TRY(claim(trainer));
+    DPT_TRY(dpt_journal_open(trainer->pool, trainer->run.journal, progress->step, &recorder->journal));
+    announce(trainer);
+    recorder->display = dpt_display_start(progress, recipe);
+    recorder->logged_at = recorder->saved_at = dpt_now();
+    recorder->logged_step = progress->step;
+    return dpt_saver_open(trainer->pool, &trainer->run, &recorder->journal, recipe, trainer->team->threads, &recorder->saver);
+}
+
+static dpt_error *write_line(dpt_recorder *recorder, const char *split, dpt_scores scores, double lr, double seconds)
+{
+    const dpt_checkpoint *state = &recorder->trainer->state;
+    return dpt_journal_write(&recorder->journal, &(dpt_entry){split, &state->progress, &state->setup.metrics, scores, lr, seconds});
+}
+
+dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const dpt_tally *epoch, double lr)
+{
+    if (!recorder->saver) {
+        return NULL;
+    }
+    const dpt_checkpoint *state = &recorder->trainer->state;
+    int64_t done = state->progress.step;
+    dpt_display_step(&recorder->display, epoch, (int64_t)step->sums[DPT_SUM_OF_SAMPLES]);
+    if (done % state->setup.recipe.log.every == 0) {
+        double now = dpt_now();
+        double seconds = (now - recorder->logged_at) / (double)(done - recorder->logged_step);
+        recorder->logged_at = now;
+        recorder->logged_step = done;
+        DPT_TRY(write_line(recorder, "train", dpt_tally_scores(step), lr, seconds));
+    }
+    return dpt_saver_poll(recorder->saver);
+}
+
+dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch, const dpt_scores *valid, double lr)
+{
+    if (!recorder->saver) {
+        return NULL;
+    }
+    dpt_display_epoch(&recorder->display, epoch, valid);
+    DPT_TRY(write_line(recorder, "epoch", dpt_tally_scores(epoch), lr, NAN));
+    return valid ? write_line(recorder, "valid", *valid, NAN, NAN) : NULL;
+}
+
+static dpt_error *take_snapshot(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch, const dpt_scores *valid, dpt_snapshot *snapshot)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_checkpoint state = recorder->trainer->state;
+    state.scores = state.tally = NULL;
+    if (valid) {
+        DPT_TRY(dpt_json_pack(scratch, &state.scores, "{}"));
+        DPT_TRY(dpt_scores_to_json(&state.setup.metrics, valid, state.scores));
+    }
+    DPT_TRY(dpt_ends_epoch(&state.progress) ? NULL : dpt_tally_to_json(scratch, epoch, &state.tally));
+    return dpt_weights_snapshot(&snapshot->pool, engine, &state, &snapshot->image);
+}
+
+dpt_error *dpt_record_checkpoint(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch, const dpt_scores *valid, dpt_snapshot snapshot)
+{
+    if (!recorder->saver) {
+        return NULL;
+    }
+    dpt_error *error = take_snapshot(recorder, engine, epoch, valid, &snapshot);
+    if (error) {
+        dpt_pool_clear(&snapshot.pool);
+        return error;
+    }
+    recorder->saved_at = snapshot.may_wait ? recorder->saved_at : dpt_now();
+    return dpt_saver_submit(recorder->saver, snapshot);
+}
+
+bool dpt_recorder_wants_checkpoint(const dpt_recorder *recorder)
+{
+    double minutes = recorder->trainer->state.setup.recipe.checkpoint.every_minutes;
+    return recorder->saver && minutes > 0 && dpt_now() - recorder->saved_at >= 60 * minutes;
+}
+
+dpt_error *dpt_recorder_close(dpt_recorder *recorder, dpt_error *error)
+{
+    if (!recorder->saver) {
+        return error;
+    }
+    dpt_log_status(NULL);
+    dpt_error *unsaved = dpt_saver_flush(recorder->saver);
+    if (!error) {
+        return unsaved;
+    }
+    dpt_error_free(unsaved);
+    if (recorder->trainer->state.progress.step == 0) {
+        dpt_rundir_abandon(&recorder->trainer->run);
+    }
+    return error;
+}

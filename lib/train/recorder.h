@@ -1,0 +1,35 @@
+/* All that a run writes and shows. Only rank 0 has a recorder that does anything. */
+#ifndef DPT_TRAIN_RECORDER_H
+#define DPT_TRAIN_RECORDER_H
+
+#include "train/display.h"
+#include "train/engine.h"
+#include "train/saver.h"
+#include "train/trainer.h"
+
+typedef struct dpt_recorder {
+    dpt_trainer *trainer;
+    dpt_journal journal;
+    dpt_saver *saver; /* NULL on the other ranks */
+    dpt_display display;
+    double logged_at, saved_at;
+    int64_t logged_step;
+} dpt_recorder;
+
+/* Makes the run's directory, or takes it up again. */
+DPT_CHECKED dpt_error *dpt_recorder_open(dpt_trainer *trainer, dpt_recorder *recorder);
+
+DPT_CHECKED dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const dpt_tally *epoch, double lr);
+/* `valid` may be NULL. */
+DPT_CHECKED dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch, const dpt_scores *valid, double lr);
+/* Fills in the snapshot's image from the trainer's state, and has it written. */
+DPT_CHECKED dpt_error *dpt_record_checkpoint(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch, const dpt_scores *valid,
+                                             dpt_snapshot snapshot);
+
+/* Whether checkpoint.every_minutes have passed. */
+bool dpt_recorder_wants_checkpoint(const dpt_recorder *recorder);
+
+/* Waits until the checkpoints are durable, also after an error, which it passes on. */
+DPT_CHECKED dpt_error *dpt_recorder_close(dpt_recorder *recorder, dpt_error *error);
+
+#endif

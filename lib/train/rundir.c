@@ -1,0 +1,230 @@
+#include "train/rundir.h"
+
+#include "base/atomic.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char recipe_mark[] = "# Written by dpt-train";
+
+dpt_error *dpt_rundir_name(dpt_pool *pool, const char *path, dpt_rundir *run)
+{
+    *run = (dpt_rundir){.pool = pool, .path = path};
+    DPT_TRY(dpt_path_join(pool, path, "recipe.ini", &run->recipe));
+    DPT_TRY(dpt_path_join(pool, path, "metrics.jsonl", &run->journal));
+    DPT_TRY(dpt_path_join(pool, path, "last.ckpt", &run->last));
+    DPT_TRY(dpt_path_join(pool, path, "previous.ckpt", &run->previous));
+    DPT_TRY(dpt_path_join(pool, path, "best.ckpt", &run->best));
+    return dpt_path_join(pool, path, ".lock", &run->lock);
+}
+
+dpt_error *dpt_rundir_epoch_path(dpt_pool *pool, const dpt_rundir *run, int64_t epoch, char **path)
+{
+    return dpt_path_join(pool, run->path, dpt_phrase_of("epoch-%04" PRId64 ".ckpt", epoch).text, path);
+}
+
+static dpt_error *refuse_live(const dpt_rundir *run, FILE *lock)
+{
+    char holder[320] = "";
+    const char *who = fgets(holder, sizeof holder, lock) ? dpt_trim(holder) : "another process";
+    return dpt_fail("%s is a live run: %s is writing there; wait for it to end, or name another directory with -o", run->path, who);
+}
+
+dpt_error *dpt_rundir_lock(dpt_rundir *run)
+{
+    if (run->locked) {
+        return NULL;
+    }
+    FILE *lock;
+    DPT_TRY(dpt_make_directories(run->path));
+    DPT_TRY(dpt_file_open(run->pool, run->lock, "a+e", &lock));
+    if (fcntl(fileno(lock), F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0) {
+        if (errno == EACCES || errno == EAGAIN) {
+            return refuse_live(run, lock);
+        }
+        dpt_warn("%s cannot be locked (%s), so a second job there would go unnoticed", run->path, strerror(errno));
+    }
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    if (ftruncate(fileno(lock), 0) != 0 || fprintf(lock, "process %d on %s\n", (int)getpid(), host) < 0 || fflush(lock) != 0) {
+        return dpt_fail_system("cannot write %s", run->lock);
+    }
+    run->locked = true;
+    return NULL;
+}
+
+dpt_error *dpt_rundir_check_ours(const dpt_rundir *run)
+{
+    DPT_SCOPED_POOL(scratch);
+    const char *foreign = dpt_exists(run->journal) && !dpt_exists(run->last) ? run->journal : NULL;
+    if (dpt_exists(run->recipe)) {
+        dpt_buffer text;
+        DPT_TRY(dpt_file_read(scratch, run->recipe, 1 << 24, &text));
+        foreign = dpt_starts_with(text.data, recipe_mark) ? NULL : run->recipe;
+    }
+    return foreign ? dpt_fail("%s is not dpt's own, and a run there would overwrite it; move it, or name another directory with -o", foreign) : NULL;
+}
+
+static dpt_error *remove_temporaries(const dpt_rundir *run)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_names entries;
+    DPT_TRY(dpt_directory_list(scratch, run->path, &entries));
+    for (int64_t i = 0; i < entries.count; i++) {
+        const char *name = entries.items[i];
+        char *path;
+        /* Other tools may be writing their own outputs there. */
+        if (dpt_is_temporary_name(name) && (strstr(name, ".ckpt.") || dpt_starts_with(name, ".recipe.ini."))) {
+            DPT_TRY(dpt_path_join(scratch, run->path, name, &path));
+            unlink(path);
+        }
+    }
+    return NULL;
+}
+
+dpt_error *dpt_rundir_begin(const dpt_rundir *run, const dpt_recipe *recipe)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_buffer text = {.pool = scratch};
+    DPT_TRY(remove_temporaries(run));
+    DPT_TRY(dpt_buffer_print(&text, "%s: this run's recipe, with defaults and overrides filled in.\n", recipe_mark));
+    DPT_TRY(dpt_recipe_print(&text, recipe));
+    return dpt_write_atomically(run->recipe, dpt_buffer_bytes(&text));
+}
+
+void dpt_rundir_abandon(const dpt_rundir *run)
+{
+    unlink(run->journal);
+    unlink(run->recipe);
+    unlink(run->lock);
+    rmdir(run->path); /* fails if it holds anything else, as it should */
+}
+
+static bool names_an_epoch(const char *name)
+{
+    if (!dpt_starts_with(name, "epoch-")) {
+        return false;
+    }
+    const char *number = name + strlen("epoch-");
+    size_t digits = strspn(number, "0123456789");
+    return digits > 0 && strcmp(number + digits, ".ckpt") == 0;
+}
+
+static dpt_error *list_epochs(dpt_pool *pool, const dpt_rundir *run, dpt_names *paths)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_names entries;
+    *paths = (dpt_names){0};
+    DPT_TRY(dpt_directory_list(scratch, run->path, &entries));
+    for (int64_t i = 0; i < entries.count; i++) {
+        char *path;
+        if (names_an_epoch(entries.items[i])) {
+            DPT_TRY(dpt_path_join(scratch, run->path, entries.items[i], &path));
+            DPT_TRY(dpt_names_add(pool, paths, path, strlen(path)));
+        }
+    }
+    return NULL;
+}
+
+dpt_error *dpt_rundir_list(dpt_pool *pool, const dpt_rundir *run, dpt_names *paths)
+{
+    const char *named[] = {run->best, run->previous, run->last};
+    DPT_TRY(list_epochs(pool, run, paths));
+    for (int i = 0; i < DPT_COUNT(named); i++) {
+        DPT_TRY(dpt_exists(named[i]) ? dpt_names_add(pool, paths, named[i], strlen(named[i])) : NULL);
+    }
+    return NULL;
+}
+
+/* 0 where the header cannot be read, so that such a file is tried last. */
+static int64_t step_of(const char *path)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_safetensors file;
+    dpt_checkpoint checkpoint;
+    dpt_error *error = dpt_checkpoint_open(scratch, path, false, &file, &checkpoint);
+    int64_t step = error ? 0 : checkpoint.progress.step;
+    dpt_error_free(error);
+    return step;
+}
+
+/* Only a file that can be read, and then fails its checks, counts as damaged. */
+static dpt_error *try_checkpoint(dpt_pool *pool, const char *path, dpt_newest *newest)
+{
+    DPT_SCOPED_POOL(scratch);
+    FILE *file;
+    DPT_TRY(dpt_file_open(scratch, path, "re", &file));
+    dpt_error *damage = dpt_fail("it is empty");
+    if (fgetc(file) != EOF || ferror(file)) {
+        dpt_error_free(damage);
+        DPT_TRY(dpt_file_map(pool, path, &newest->stored));
+        damage = dpt_safetensors_unpack(pool, newest->stored, &newest->file);
+    }
+    if (!damage) {
+        newest->path = path;
+        return NULL;
+    }
+    dpt_warn("%s: %s", path, damage->message);
+    dpt_error_free(damage);
+    return dpt_names_add(pool, &newest->damaged, path, strlen(path));
+}
+
+dpt_error *dpt_rundir_newest(dpt_pool *pool, const dpt_rundir *run, dpt_newest *newest)
+{
+    *newest = (dpt_newest){0};
+    DPT_TRY(dpt_exists(run->last) ? try_checkpoint(pool, run->last, newest) : NULL);
+    if (newest->path || !dpt_exists(run->path)) {
+        return NULL;
+    }
+    dpt_names paths;
+    int64_t *steps;
+    DPT_TRY(dpt_rundir_list(pool, run, &paths));
+    int64_t others = paths.count - newest->damaged.count;
+    DPT_TRY(DPT_NEW(pool, steps, others));
+    for (int64_t i = 0; i < others; i++) {
+        steps[i] = step_of(paths.items[i]);
+    }
+    for (int64_t tried = 0; tried < others && !newest->path; tried++) {
+        int64_t furthest = 0;
+        for (int64_t i = 0; i < others; i++) {
+            furthest = steps[i] >= steps[furthest] ? i : furthest;
+        }
+        steps[furthest] = -1;
+        DPT_TRY(try_checkpoint(pool, paths.items[furthest], newest));
+    }
+    if (!newest->path && paths.count) {
+        return dpt_fail("%s has no whole checkpoint; restore one, or start again in another directory", run->path);
+    }
+    return NULL;
+}
+
+dpt_error *dpt_rundir_repair(const dpt_rundir *run, const dpt_newest *newest)
+{
+    DPT_SCOPED_POOL(scratch);
+    for (int64_t i = 0; i < newest->damaged.count; i++) {
+        char *aside;
+        DPT_TRY(dpt_format(scratch, &aside, "%s.damaged", newest->damaged.items[i]));
+        DPT_TRY(dpt_rename(newest->damaged.items[i], aside));
+    }
+    return newest->path && newest->path != run->last ? dpt_duplicate_atomically(newest->path, run->last) : NULL;
+}
+
+dpt_error *dpt_rundir_prune(dpt_pool *pool, const dpt_rundir *run, int64_t keep, dpt_names *removed)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_names paths;
+    DPT_TRY(list_epochs(scratch, run, &paths));
+    for (int64_t i = 0; i < paths.count - keep; i++) {
+        if (unlink(paths.items[i]) != 0 && errno != ENOENT) {
+            return dpt_fail_system("cannot remove %s", paths.items[i]);
+        }
+        DPT_TRY(dpt_names_add(pool, removed, paths.items[i], strlen(paths.items[i])));
+    }
+    return NULL;
+}

@@ -1,0 +1,46 @@
+/* A run's directory: its names, its lock and its checkpoints. One process at a time writes there. */
+#ifndef DPT_TRAIN_RUNDIR_H
+#define DPT_TRAIN_RUNDIR_H
+
+#include "train/checkpoint.h"
+
+typedef struct dpt_rundir {
+    dpt_pool *pool;
+    const char *path;
+    char *recipe, *journal, *last, *previous, *best, *lock;
+    bool locked;
+} dpt_rundir;
+
+/* Only makes the names. */
+DPT_CHECKED dpt_error *dpt_rundir_name(dpt_pool *pool, const char *path, dpt_rundir *run);
+DPT_CHECKED dpt_error *dpt_rundir_epoch_path(dpt_pool *pool, const dpt_rundir *run, int64_t epoch, char **path);
+
+/* Makes the directory if need be, and holds it until the pool is cleared. Fails on a live run. */
+DPT_CHECKED dpt_error *dpt_rundir_lock(dpt_rundir *run);
+/* Fails if a run there would overwrite files that dpt did not write. */
+DPT_CHECKED dpt_error *dpt_rundir_check_ours(const dpt_rundir *run);
+/* Writes the recipe, and removes what a killed writer left half done. */
+DPT_CHECKED dpt_error *dpt_rundir_begin(const dpt_rundir *run, const dpt_recipe *recipe);
+/* Takes back dpt_rundir_begin for a run that never made a step. */
+void dpt_rundir_abandon(const dpt_rundir *run);
+
+/* The paths of the checkpoints: those of epochs in their order, then best, previous and last. */
+DPT_CHECKED dpt_error *dpt_rundir_list(dpt_pool *pool, const dpt_rundir *run, dpt_names *paths);
+
+/* The checkpoint to resume from: the newest that is whole. */
+typedef struct dpt_newest {
+    const char *path; /* NULL if there is no checkpoint */
+    dpt_bytes stored;
+    dpt_safetensors file;
+    dpt_names damaged; /* paths that were passed over, with a warning */
+} dpt_newest;
+
+/* Fails if there are checkpoints, but none is whole. */
+DPT_CHECKED dpt_error *dpt_rundir_newest(dpt_pool *pool, const dpt_rundir *run, dpt_newest *newest);
+/* Renames the damaged ones, and makes the one that was found the last. */
+DPT_CHECKED dpt_error *dpt_rundir_repair(const dpt_rundir *run, const dpt_newest *newest);
+
+/* Removes all but the newest checkpoints of epochs, and adds their paths to `removed`. */
+DPT_CHECKED dpt_error *dpt_rundir_prune(dpt_pool *pool, const dpt_rundir *run, int64_t keep, dpt_names *removed);
+
+#endif

@@ -1,0 +1,135 @@
+#include "train/saver.h"
+
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/thread.h"
+#include "format/gzip.h"
+
+#include <stdatomic.h>
+
+/* A new best waits until the last write is this many times its own length ago. */
+static const double rest_per_work = 50;
+
+struct dpt_saver {
+    const dpt_rundir *run;
+    const dpt_journal *journal;
+    const dpt_recipe *recipe;
+    int threads;
+    dpt_snapshot waiting; /* without an image if none does */
+
+    pthread_t thread;
+    bool started;
+    atomic_bool done;
+    dpt_snapshot writing; /* these three are the thread's until it is joined */
+    dpt_error *error;
+    double rested_at;
+};
+
+static dpt_error *emit(void *draft, const void *data, size_t size)
+{
+    return dpt_draft_write(draft, data, size);
+}
+
+/* last.ckpt comes last: until then, a resumed run repeats this step and gives the other names. */
+static dpt_error *write_snapshot(const dpt_saver *saver, const dpt_snapshot *snapshot)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_rundir *run = saver->run;
+    dpt_draft *draft;
+    DPT_TRY(dpt_journal_sync(saver->journal));
+    DPT_TRY(dpt_draft_open(scratch, run->last, &draft));
+    DPT_TRY(dpt_gzip(snapshot->image, (dpt_compression)saver->recipe->checkpoint.compression, saver->threads, emit, draft));
+    DPT_TRY(dpt_draft_finish(draft));
+    if (!draft->temporary) {
+        return dpt_fail("%s is not a regular file", run->last);
+    }
+    DPT_TRY(snapshot->is_best ? dpt_duplicate_atomically(draft->temporary, run->best) : NULL);
+    if (snapshot->epoch) {
+        char *path;
+        DPT_TRY(dpt_rundir_epoch_path(scratch, run, snapshot->epoch, &path));
+        DPT_TRY(dpt_duplicate_atomically(draft->temporary, path));
+    }
+    DPT_TRY(dpt_exists(run->last) ? dpt_duplicate_atomically(run->last, run->previous) : NULL);
+    DPT_TRY(dpt_draft_publish(draft));
+    int64_t keep = saver->recipe->checkpoint.keep;
+    return keep ? dpt_rundir_prune(scratch, run, keep, &(dpt_names){0}) : NULL;
+}
+
+static void *work(void *context)
+{
+    dpt_saver *saver = context;
+    double began = dpt_now();
+    saver->error = write_snapshot(saver, &saver->writing);
+    dpt_pool_clear(&saver->writing.pool);
+    saver->rested_at = dpt_now() + rest_per_work * (dpt_now() - began);
+    saver->done = true;
+    return NULL;
+}
+
+static dpt_error *join(dpt_saver *saver)
+{
+    if (saver->started) {
+        pthread_join(saver->thread, NULL);
+        saver->started = false;
+    }
+    dpt_error *error = saver->error;
+    saver->error = NULL;
+    return error;
+}
+
+static dpt_error *write_waiting(dpt_saver *saver)
+{
+    if (!saver->waiting.image.data) {
+        return NULL;
+    }
+    DPT_TRY(join(saver));
+    saver->writing = saver->waiting;
+    saver->waiting = (dpt_snapshot){0};
+    saver->done = false;
+    DPT_TRY(dpt_thread_start(&saver->thread, work, saver));
+    saver->started = true;
+    return NULL;
+}
+
+static void release(void *resource)
+{
+    dpt_saver *saver = resource;
+    dpt_error_free(join(saver));
+    dpt_pool_clear(&saver->writing.pool);
+    dpt_pool_clear(&saver->waiting.pool);
+}
+
+dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run, const dpt_journal *journal, const dpt_recipe *recipe, int threads, dpt_saver **saver)
+{
+    DPT_TRY(DPT_NEW(pool, *saver, 1));
+    **saver = (dpt_saver){.run = run, .journal = journal, .recipe = recipe, .threads = threads};
+    return dpt_pool_defer(pool, release, *saver);
+}
+
+dpt_error *dpt_saver_submit(dpt_saver *saver, dpt_snapshot snapshot)
+{
+    dpt_error *error = snapshot.is_best ? NULL : write_waiting(saver);
+    if (error) {
+        dpt_pool_clear(&snapshot.pool);
+        return error;
+    }
+    dpt_pool_clear(&saver->waiting.pool);
+    saver->waiting = snapshot;
+    return snapshot.may_wait ? dpt_saver_poll(saver) : write_waiting(saver);
+}
+
+dpt_error *dpt_saver_poll(dpt_saver *saver)
+{
+    if (saver->started && !saver->done) {
+        return NULL;
+    }
+    DPT_TRY(join(saver));
+    return dpt_now() >= saver->rested_at ? write_waiting(saver) : NULL;
+}
+
+dpt_error *dpt_saver_flush(dpt_saver *saver)
+{
+    DPT_TRY(write_waiting(saver));
+    return join(saver);
+}

@@ -1,0 +1,30 @@
+/* Compresses and writes checkpoints on a thread of its own, while training goes on.
+ *
+ * Every checkpoint becomes last.ckpt, after any other names that it gets. One that is only a new
+ * best may wait in memory for a better one, so that short epochs do not turn into disk traffic. */
+#ifndef DPT_TRAIN_SAVER_H
+#define DPT_TRAIN_SAVER_H
+
+#include "train/journal.h"
+#include "train/rundir.h"
+
+typedef struct dpt_snapshot {
+    dpt_pool pool; /* owns the image; the saver takes it over */
+    dpt_bytes image;
+    bool is_best, may_wait;
+    int64_t epoch; /* to keep it under, or 0 */
+} dpt_snapshot;
+
+typedef struct dpt_saver dpt_saver;
+
+DPT_CHECKED dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run, const dpt_journal *journal, const dpt_recipe *recipe, int threads,
+                                      dpt_saver **saver);
+
+/* Each of these also reports an earlier write that failed. */
+DPT_CHECKED dpt_error *dpt_saver_submit(dpt_saver *saver, dpt_snapshot snapshot);
+/* Never blocks. Call it often, so that what waits gets written. */
+DPT_CHECKED dpt_error *dpt_saver_poll(dpt_saver *saver);
+/* Returns once all that was submitted is durable. */
+DPT_CHECKED dpt_error *dpt_saver_flush(dpt_saver *saver);
+
+#endif

@@ -1,0 +1,128 @@
+#include "train/weights.h"
+
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+dpt_error *dpt_tensors_share(dpt_pool *pool, dpt_team *team, const char *path, dpt_safetensors *file)
+{
+    dpt_bytes stored = {0};
+    DPT_TRY(dpt_team_share(pool, team, team->rank == 0 ? dpt_file_map(pool, path, &stored) : NULL, &stored));
+    return dpt_team_agree(team, dpt_context(dpt_safetensors_unpack(pool, stored, file), "%s", path));
+}
+
+dpt_error *dpt_weights_draw(dpt_engine *engine)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_parameters *parameters = &engine->setup->parameters;
+    float *weights;
+    DPT_TRY(DPT_NEW(scratch, weights, parameters->end));
+    dpt_parameters_draw(parameters, engine->setup->recipe.train.seed, weights);
+    return engine->backend->write(engine->backend, DPT_WEIGHTS, (dpt_range){0, parameters->end}, weights);
+}
+
+static dpt_error *check_tensor(const dpt_parameter *parameter, const dpt_array *array)
+{
+    if (!dpt_shape_equal(array->shape, parameter->shape)) {
+        return dpt_fail("%s has shape %s, but the model's has %s", array->name, dpt_shape_phrase(array->shape).text,
+                        dpt_shape_phrase(parameter->shape).text);
+    }
+    if (!dpt_dtype_is_float(array->dtype)) {
+        return dpt_fail("%s has type %s, but weights are floats", array->name, dpt_dtypes[array->dtype].name);
+    }
+    int64_t count = dpt_shape_count(array->shape);
+    for (int64_t i = 0; i < count; i++) {
+        if (!isfinite((float)dpt_element(array->dtype, array->data, i))) {
+            return dpt_fail("%s holds a value that is not a finite 32-bit float", array->name);
+        }
+    }
+    return NULL;
+}
+
+dpt_error *dpt_weights_check(const dpt_setup *setup, const dpt_safetensors *weights)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_parameters *parameters = &setup->parameters;
+    dpt_names absent = {0};
+    dpt_names unknown = {0};
+    for (int i = 0; i < parameters->count; i++) {
+        const char *name = parameters->items[i].name;
+        DPT_TRY(dpt_safetensors_find(weights, name) ? NULL : dpt_names_add(scratch, &absent, name, strlen(name)));
+    }
+    for (int i = 0; i < weights->count; i++) {
+        const char *name = weights->arrays[i].name;
+        DPT_TRY(dpt_names_find(&parameters->names, name) >= 0 ? NULL : dpt_names_add(scratch, &unknown, name, strlen(name)));
+    }
+    if (absent.count && unknown.count) {
+        return dpt_fail("it lacks %s; and the model has no place for %s", dpt_names_phrase(&absent).text, dpt_names_phrase(&unknown).text);
+    }
+    if (absent.count || unknown.count) {
+        return dpt_fail("%s %s", absent.count ? "it lacks" : "the model has no place for", dpt_names_phrase(absent.count ? &absent : &unknown).text);
+    }
+    for (int i = 0; i < parameters->count; i++) {
+        DPT_TRY(check_tensor(&parameters->items[i], dpt_safetensors_find(weights, parameters->items[i].name)));
+    }
+    return NULL;
+}
+
+dpt_error *dpt_weights_load(dpt_engine *engine, const dpt_safetensors *file, bool with_optimizer)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_slots slots;
+    float *values = NULL;
+    DPT_TRY(dpt_checkpoint_slots(scratch, engine->setup, &slots));
+    for (int i = 0; i < (with_optimizer ? slots.count : engine->setup->parameters.count); i++) {
+        const dpt_slot *slot = &slots.items[i];
+        const dpt_array *array = dpt_safetensors_find(file, slot->array.name);
+        DPT_TRY(DPT_RESERVE(scratch, values, slot->range.count));
+        dpt_convert(DPT_F32, values, array->dtype, array->data, slot->range.count);
+        DPT_TRY(engine->backend->write(engine->backend, slot->space, slot->range, values));
+    }
+    return NULL;
+}
+
+dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine, const dpt_checkpoint *checkpoint, dpt_bytes *image)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_safetensors file;
+    dpt_slots slots;
+    uint8_t *bytes;
+    DPT_TRY(dpt_checkpoint_describe(scratch, checkpoint, &file));
+    DPT_TRY(dpt_checkpoint_slots(scratch, &checkpoint->setup, &slots));
+    DPT_TRY(dpt_safetensors_build(pool, &file, &bytes));
+    for (int i = 0; i < slots.count; i++) {
+        const dpt_slot *slot = &slots.items[i];
+        DPT_TRY(engine->backend->read(engine->backend, slot->space, slot->range, bytes + file.arrays[i].offset));
+    }
+    *image = (dpt_bytes){bytes, file.size};
+    return NULL;
+}
+
+static dpt_error *hash_weights(dpt_engine *engine, uint64_t *hash)
+{
+    enum { PIECE = 1 << 16 };
+    DPT_SCOPED_POOL(scratch);
+    float *piece;
+    DPT_TRY(DPT_NEW(scratch, piece, PIECE));
+    int64_t end = engine->setup->parameters.end;
+    for (int64_t first = 0; first < end; first += PIECE) {
+        dpt_range range = {first, dpt_min(PIECE, end - first)};
+        DPT_TRY(engine->backend->read(engine->backend, DPT_WEIGHTS, range, piece));
+        *hash = dpt_hash(*hash, piece, (size_t)range.count * sizeof *piece);
+    }
+    return NULL;
+}
+
+dpt_error *dpt_weights_compare(dpt_engine *engine)
+{
+    dpt_team *team = engine->team;
+    uint64_t hash = 0;
+    DPT_TRY(team->size > 1 ? dpt_team_agree(team, hash_weights(engine, &hash)) : NULL);
+    if (dpt_team_all_equal(team, hash)) {
+        return NULL;
+    }
+    return dpt_team_agree(team, dpt_fail("the ranks' weights differ; suspect a node's memory, or an MPI whose sums depend on the rank"));
+}

@@ -1,0 +1,82 @@
+#include "base/atomic.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "dpt-ckpt/ckpt.h"
+
+#include <string.h>
+
+static const char *output;
+static const char *only;
+
+static const cli_option options[] = {
+    {"output", 'o', CLI_TEXT, &output, "FILE", "the .safetensors file to write"},
+    {"only", 0, CLI_TEXT, &only, "PREFIX", "the tensors whose names start so, with PREFIX cut"},
+    {0},
+};
+
+/* A prefix ends at a dot, so that "hidden.1" does not take hidden.10 too. */
+static dpt_error *select_prefixed(dpt_pool *pool, const dpt_safetensors *file, dpt_safetensors *chosen)
+{
+    char *prefix;
+    dpt_names prefixes = {0};
+    DPT_TRY(dpt_format(pool, &prefix, "%s%s", only, dpt_ends_with(only, ".") ? "" : "."));
+    for (int i = 0; i < file->count; i++) {
+        dpt_array array = file->arrays[i];
+        int64_t position;
+        DPT_TRY(dpt_names_intern(pool, &prefixes, array.name, strcspn(array.name, "."), &position));
+        if (dpt_starts_with(array.name, prefix)) {
+            array.name += strlen(prefix);
+            DPT_TRY(dpt_safetensors_add(pool, chosen, array));
+        }
+    }
+    return chosen->count ? NULL : dpt_fail_usage("--only: no tensor's name starts with '%s'; %s", prefix, dpt_hint_among(only, &prefixes).text);
+}
+
+/* The file also names the transforms, so that it still tells once the message is gone. */
+static dpt_error *mention_transforms(const dpt_recipe *recipe, json_t *metadata)
+{
+    static const struct {
+        const char *name, *meaning;
+    } transforms[] = {{"transform", "these weights expect inputs after"}, {"target_transform", "their outputs are targets after"}};
+    bool are_weights = !only || !(dpt_starts_with(only, "transform") || dpt_starts_with(only, "target_transform"));
+    for (int i = 0; i < DPT_COUNT(transforms); i++) {
+        const char *name = transforms[i].name;
+        const char *steps = dpt_recipe_setting(recipe, dpt_phrase_of("data.%s", name).text)->text;
+        DPT_TRY(steps ? dpt_json_set(metadata, name, json_string(steps)) : NULL);
+        if (steps && are_weights) {
+            dpt_note("%s the transform '%s'; '--only %s.' exports what was fitted for it", transforms[i].meaning, steps, name);
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *run(cli_call *call)
+{
+    if (!output || !(dpt_ends_with(output, ".safetensors") || strcmp(output, "-") == 0)) {
+        return dpt_fail_usage("export needs -o FILE.safetensors");
+    }
+    dpt_safetensors file;
+    dpt_checkpoint checkpoint;
+    DPT_TRY(dpt_checkpoint_open(call->pool, call->operands[0], true, &file, &checkpoint));
+    dpt_safetensors chosen = {0};
+    if (only) {
+        DPT_TRY(select_prefixed(call->pool, &file, &chosen));
+    } else {
+        chosen = (dpt_safetensors){.arrays = file.arrays, .count = checkpoint.setup.parameters.count};
+    }
+    uint8_t *image;
+    DPT_TRY(dpt_json_pack(call->pool, &chosen.metadata, "{ss}", "format", "pt"));
+    DPT_TRY(mention_transforms(&checkpoint.setup.recipe, chosen.metadata));
+    DPT_TRY(dpt_safetensors_build(call->pool, &chosen, &image));
+    return dpt_write_atomically(output, (dpt_bytes){image, chosen.size});
+}
+
+const cli_command export_command = {
+    .name = "export",
+    .synopsis = "[--only PREFIX] -o FILE.safetensors CKPT",
+    .summary = "Write the weights as a file that PyTorch loads.",
+    .options = {options},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

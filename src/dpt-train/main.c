@@ -1,0 +1,83 @@
+#include "base/file.h"
+#include "common/ranks.h"
+#include "train/recipe_keys.h"
+#include "train/trainer.h"
+
+#include <string.h>
+
+static dpt_request request;
+
+static const cli_option options[] = {
+    {"output", 'o', CLI_TEXT, &request.run, "RUN", "the run's directory (runs/ and the recipe's name)"},
+    {"init", 0, CLI_TEXT, &request.init, "WEIGHTS", "start from a checkpoint or a safetensors file"},
+    {"dry-run", 0, CLI_FLAG, &request.dry, NULL, "print the ranks, tensors and memory, and write nothing"},
+    {0},
+};
+
+static void print_keys(void)
+{
+    printf("\nRecipe keys, which dpt-recipe(5) describes:\n");
+    for (const dpt_key *key = dpt_keys; key < dpt_keys + dpt_key_count; key++) {
+        printf("  %-28s %s", key->name, key->help);
+        for (int i = 0; key->choice && key->choice(i); i++) {
+            printf("%s%s", i ? ", " : ": ", key->choice(i));
+        }
+        if (key->fallback) {
+            printf(" (%s)", key->fallback);
+        }
+        putchar('\n');
+    }
+}
+
+static dpt_error *name_run(dpt_pool *pool, const dpt_team *team)
+{
+    DPT_TRY(ranks_check_stream(team, request.recipe));
+    if (request.run) {
+        return strcmp(request.run, "-") == 0 ? dpt_fail_usage("-o needs a directory, not standard output") : NULL;
+    }
+    if (strcmp(request.recipe, "-") == 0) {
+        return dpt_fail_usage("a recipe on standard input has no name to give the run; name it with -o");
+    }
+    const char *name = dpt_path_name(request.recipe);
+    const char *dot = strrchr(name, '.');
+    char *run;
+    DPT_TRY(dpt_format(pool, &run, "runs/%.*s", (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name));
+    request.run = run;
+    return NULL;
+}
+
+static dpt_error *work(cli_call *call, dpt_team *team, dpt_backend *backend)
+{
+    request.recipe = call->operands[0];
+    request.overrides = call->operands + 1;
+    request.override_count = call->operand_count - 1;
+    DPT_TRY(dpt_team_agree(team, name_run(call->pool, team)));
+    dpt_trainer *trainer;
+    DPT_TRY(DPT_NEW(call->pool, trainer, 1));
+    DPT_TRY(dpt_trainer_open(call->pool, team, backend, &request, trainer));
+    dpt_buffer text = {.pool = call->pool};
+    if (request.dry) {
+        DPT_TRY(dpt_trainer_describe(trainer, &text));
+    } else {
+        const char *result;
+        DPT_TRY(dpt_train(trainer, &result));
+        DPT_TRY(dpt_buffer_print(&text, "%s\n", result));
+    }
+    if (team->rank == 0) {
+        fputs(text.data, stdout);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    static const cli_command command = {
+        .synopsis = "[OPTION]... RECIPE [SECTION.KEY=VALUE]...",
+        .summary = "Train a model, or resume its run, and print the path of its best checkpoint.",
+        .options = {options, ranks_options},
+        .least_operands = 1,
+        .most_operands = CLI_ANY,
+        .print_more_help = print_keys,
+    };
+    return ranks_main("dpt-train", &command, work, argc, argv);
+}
