@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-dpt_error *dpt_backend_open(dpt_pool *pool, const dpt_team *team, const char *device, dpt_backend **backend)
+dpt_error *dpt_backend_open(dpt_pool *pool, const dpt_team *team, const char *device,
+                            dpt_backend **backend)
 {
     if (strcmp(device, "cuda") == 0) {
         return dpt_fail("--device cuda: this dpt has no CUDA backend; use --device cpu");

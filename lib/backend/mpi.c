@@ -26,7 +26,8 @@ static dpt_error *world_open(const dpt_job *job)
     if (rank != job->rank || size != job->ranks) {
         MPI_Finalize();
         return dpt_fail("the launcher made this rank %d of %d, but MPI sees rank %d of %d; "
-                        "build dpt with an MPI that supports PMIx", job->rank, job->ranks, rank, size);
+                        "build dpt with an MPI that supports PMIx",
+                        job->rank, job->ranks, rank, size);
     }
     return NULL;
 }
@@ -60,7 +61,8 @@ static int world_least(int number)
 static void world_broadcast(void *data, size_t size, int root)
 {
     for (int64_t done = 0; done < (int64_t)size; done += LONGEST_PIECE) {
-        MPI_Bcast((char *)data + done, piece_after(done, (int64_t)size), MPI_BYTE, root, MPI_COMM_WORLD);
+        MPI_Bcast((char *)data + done, piece_after(done, (int64_t)size), MPI_BYTE, root,
+                  MPI_COMM_WORLD);
     }
 }
 
@@ -74,7 +76,8 @@ static void world_gather(const void *mine, size_t size, void *all)
         MPI_Type_contiguous(count, MPI_BYTE, &piece);
         MPI_Type_create_resized(piece, 0, (MPI_Aint)size, &spaced);
         MPI_Type_commit(&spaced);
-        MPI_Gather((const char *)mine + done, count, MPI_BYTE, all ? (char *)all + done : NULL, 1, spaced, 0, MPI_COMM_WORLD);
+        MPI_Gather((const char *)mine + done, count, MPI_BYTE, all ? (char *)all + done : NULL, 1,
+                   spaced, 0, MPI_COMM_WORLD);
         MPI_Type_free(&spaced);
         MPI_Type_free(&piece);
     }

@@ -33,8 +33,10 @@ dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team)
     const dpt_job *job = &team->job;
     if (job->ranks > 1 && job->launcher != DPT_BY_PMIX) {
         dpt_log_mute(job->launcher == DPT_BY_SRUN && job->rank > 0);
-        return dpt_fail_usage("%d ranks were started without PMIx, so on CPUs they cannot reach each other; "
-                              "start them with 'srun --mpi=pmix', with mpirun or with -n %d", job->ranks, job->ranks);
+        return dpt_fail_usage(
+            "%d ranks were started without PMIx, so on CPUs they cannot reach each other; "
+            "start them with 'srun --mpi=pmix', with mpirun or with -n %d",
+            job->ranks, job->ranks);
     }
     if (job->ranks > 1) {
 #ifdef HAVE_MPI
@@ -42,7 +44,8 @@ dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team)
         team->transport = &dpt_mpi;
 #else
         dpt_log_mute(job->rank > 0);
-        return dpt_fail_usage("%d ranks were started, but this dpt was built without MPI", job->ranks);
+        return dpt_fail_usage("%d ranks were started, but this dpt was built without MPI",
+                              job->ranks);
 #endif
         team->rank = job->rank;
         team->size = job->ranks;

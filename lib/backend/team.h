@@ -9,9 +9,9 @@
 typedef struct dpt_team {
     dpt_job job;
     int rank, size;
-    int threads;    /* this rank's share of the cores */
+    int threads;                           /* this rank's share of the cores */
     const struct dpt_transport *transport; /* NULL for a single rank */
-    bool all_know;  /* of the error that is on its way up */
+    bool all_know;                         /* of the error that is on its way up */
 } dpt_team;
 
 /* The pool must outlive dpt_team_leave, which is due even if this fails. */
@@ -31,7 +31,8 @@ void dpt_team_broadcast(const dpt_team *team, void *data, size_t size, int root)
 void dpt_team_gather(const dpt_team *team, const void *mine, size_t size, void *all);
 
 /* Agrees on the error, and then gives every rank the bytes that rank 0 brings. */
-DPT_CHECKED dpt_error *dpt_team_share(dpt_pool *pool, dpt_team *team, dpt_error *error, dpt_bytes *bytes);
+DPT_CHECKED dpt_error *dpt_team_share(dpt_pool *pool, dpt_team *team, dpt_error *error,
+                                      dpt_bytes *bytes);
 
 /* Whether every rank brings the same number. */
 bool dpt_team_all_equal(const dpt_team *team, uint64_t number);

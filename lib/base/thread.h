@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <pthread.h>
 
-DPT_CHECKED static inline dpt_error *dpt_thread_start(pthread_t *thread, void *(*work)(void *), void *context)
+DPT_CHECKED static inline dpt_error *dpt_thread_start(pthread_t *thread, void *(*work)(void *),
+                                                      void *context)
 {
     int cause = pthread_create(thread, NULL, work, context);
     errno = cause;

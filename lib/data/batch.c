@@ -1,6 +1,7 @@
 #include "data/batch.h"
 
-dpt_error *dpt_batcher_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *x, const dpt_form *y, dpt_batcher *batcher)
+dpt_error *dpt_batcher_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *x, const dpt_form *y,
+                            dpt_batcher *batcher)
 {
     static const dpt_form weight = {.field.name = "weight"};
     const dpt_form *forms[DPT_ROLES] = {x, y, &weight};
@@ -19,7 +20,8 @@ static int64_t width_of(const dpt_feed *feed)
     return dpt_shape_count(feed->form->transform.output);
 }
 
-dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows, dpt_batch *batch)
+dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
+                         dpt_batch *batch)
 {
     const dpt_feed *x = &batcher->feeds[DPT_INPUT];
     *batch = (dpt_batch){.has_missing_inputs = x->set->schema.fields[x->field].missing > 0};
@@ -29,7 +31,8 @@ dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t mos
         if (batcher->feeds[role].set) {
             dpt_shape shape = DPT_SHAPE(most_rows, width_of(&batcher->feeds[role]));
             DPT_TRY(dpt_shape_check(shape));
-            DPT_TRY(dpt_pool_pages(pool, &batch->values[role], (size_t)dpt_shape_count(shape) * sizeof(float)));
+            DPT_TRY(dpt_pool_pages(pool, &batch->values[role],
+                                   (size_t)dpt_shape_count(shape) * sizeof(float)));
         }
     }
     return NULL;
@@ -42,7 +45,8 @@ static dpt_error *fill_role(dpt_feed *feed, const dpt_batch *batch, int role)
         float *values = batch->values[role] + row * width;
         DPT_TRY(dpt_feed_read(feed, batch->samples[row], values));
         if (role == DPT_SAMPLE_WEIGHT && !(*values >= 0)) {
-            return dpt_feed_blame(feed, batch->samples[row], dpt_fail("a weight must be 0 or more, not %g", *values));
+            return dpt_feed_blame(feed, batch->samples[row],
+                                  dpt_fail("a weight must be 0 or more, not %g", *values));
         }
     }
     return NULL;

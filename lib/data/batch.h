@@ -20,9 +20,11 @@ typedef struct dpt_batcher {
 } dpt_batcher;
 
 /* The set must have x. It supplies y and weight where it has them. */
-DPT_CHECKED dpt_error *dpt_batcher_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *x, const dpt_form *y, dpt_batcher *batcher);
+DPT_CHECKED dpt_error *dpt_batcher_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *x,
+                                        const dpt_form *y, dpt_batcher *batcher);
 
-DPT_CHECKED dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows, dpt_batch *batch);
+DPT_CHECKED dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
+                                     dpt_batch *batch);
 /* Reads the batch's samples. If that fails, it is left without rows. */
 DPT_CHECKED dpt_error *dpt_batch_fill(dpt_batcher *batcher, dpt_batch *batch);
 

@@ -16,7 +16,8 @@ dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_s
         return dpt_fail("not the index of a dpt data set");
     }
     if (version > DPT_DATASET_VERSION) {
-        return dpt_fail("format version %lld needs a newer dpt; this one reads up to version %d", version, DPT_DATASET_VERSION);
+        return dpt_fail("format version %lld needs a newer dpt; this one reads up to version %d",
+                        version, DPT_DATASET_VERSION);
     }
     return dpt_schema_from_json(pool, *index, schema);
 }
@@ -31,17 +32,20 @@ static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
         json_int_t samples;
         json_int_t bytes;
         json_int_t crc;
-        DPT_TRY(dpt_json_unpack(json_array_get(shards, (size_t)i), "{ss sI sI sI}", "file", &file, "samples", &samples,
-                                "bytes", &bytes, "crc32", &crc));
+        DPT_TRY(dpt_json_unpack(json_array_get(shards, (size_t)i), "{ss sI sI sI}", "file", &file,
+                                "samples", &samples, "bytes", &bytes, "crc32", &crc));
         if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first) {
             return dpt_fail("the entry of shard %" PRId64 " is damaged", i);
         }
-        set->shards[i] = (dpt_shard_entry){.file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc};
+        set->shards[i] = (dpt_shard_entry){
+            .file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc};
         first += samples;
-        set->fingerprint = dpt_random(dpt_random(set->fingerprint, (uint64_t)crc), (uint64_t)samples);
+        set->fingerprint =
+            dpt_random(dpt_random(set->fingerprint, (uint64_t)crc), (uint64_t)samples);
     }
     if (first != set->schema.samples) {
-        return dpt_fail("its shards hold %" PRId64 " samples, not %" PRId64, first, set->schema.samples);
+        return dpt_fail("its shards hold %" PRId64 " samples, not %" PRId64, first,
+                        set->schema.samples);
     }
     return NULL;
 }
@@ -60,7 +64,8 @@ static dpt_error *read_index(dpt_dataset *set, dpt_bytes text)
     DPT_TRY(dpt_index_parse(set->pool, text, &index, &set->schema));
     for (int i = 0; i < set->schema.count; i++) {
         const dpt_field *field = &set->schema.fields[i];
-        set->fingerprint = hash_names(hash_names(set->fingerprint, &field->classes), &field->features);
+        set->fingerprint =
+            hash_names(hash_names(set->fingerprint, &field->classes), &field->features);
     }
     return read_entries(set, json_object_get(index, "shards"));
 }
@@ -76,13 +81,15 @@ dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set)
         return dpt_fail_system("cannot open the data set %s", path);
     }
     if (!dpt_is_directory(path)) {
-        return dpt_fail("%s is a file, but a data set is a directory; dpt-shard pack makes one", path);
+        return dpt_fail("%s is a file, but a data set is a directory; dpt-shard pack makes one",
+                        path);
     }
     if (!dpt_exists(index_path) && dpt_exists(part_index)) {
         return dpt_fail("%s holds the parts of a split; name one, such as %s/train", path, path);
     }
     dpt_buffer text = {.pool = scratch};
-    DPT_TRY(dpt_context(dpt_file_read(scratch, index_path, (size_t)1 << 31, &text), "%s is no data set", path));
+    DPT_TRY(dpt_context(dpt_file_read(scratch, index_path, (size_t)1 << 31, &text),
+                        "%s is no data set", path));
     DPT_TRY(DPT_NEW(pool, *set, 1));
     **set = (dpt_dataset){.pool = pool, .path = path};
     return dpt_context(read_index(*set, dpt_buffer_bytes(&text)), "%s", index_path);
@@ -96,12 +103,14 @@ dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t inde
     DPT_TRY(dpt_path_join(pool, set->path, entry->file, &path));
     DPT_TRY(dpt_file_map(pool, path, &file));
     if ((int64_t)file.size != entry->bytes) {
-        return dpt_fail("%s is damaged: it has %zu bytes where the index says %" PRId64, path, file.size, entry->bytes);
+        return dpt_fail("%s is damaged: it has %zu bytes where the index says %" PRId64, path,
+                        file.size, entry->bytes);
     }
     if (dpt_crc32(file) != entry->crc) {
         return dpt_fail("%s is damaged: its CRC-32 checksum differs from the index's", path);
     }
-    return dpt_context(dpt_shard_parse(pool, &set->schema, entry->samples, file, shard), "%s", path);
+    return dpt_context(dpt_shard_parse(pool, &set->schema, entry->samples, file, shard), "%s",
+                       path);
 }
 
 dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample, dpt_cell *cell)

@@ -28,12 +28,15 @@ typedef struct dpt_dataset {
 DPT_CHECKED dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set);
 
 /* Reads and checks a shard, without keeping it in the set. */
-DPT_CHECKED dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t index, dpt_shard *shard);
+DPT_CHECKED dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t index,
+                                        dpt_shard *shard);
 
 /* The cell stays valid as long as the set. */
-DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample, dpt_cell *cell);
+DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample,
+                                        dpt_cell *cell);
 
 /* Checks the format's name and version at the start of an index or a stream, and reads on. */
-DPT_CHECKED dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_schema *schema);
+DPT_CHECKED dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index,
+                                       dpt_schema *schema);
 
 #endif

@@ -45,7 +45,8 @@ static dpt_error *dump_npy(struct dump *dump)
     const struct column *column = dump->columns;
     int64_t samples = dump->reader->schema.samples;
     dpt_buffer header = {.pool = dump->pool};
-    DPT_TRY(dpt_npy_header(&header, column->field.dtype, dpt_shape_prepend(samples, column->field.shape)));
+    DPT_TRY(dpt_npy_header(&header, column->field.dtype,
+                           dpt_shape_prepend(samples, column->field.shape)));
     DPT_TRY(dpt_draft_write(dump->file, header.data, header.size));
     for (int64_t sample = 0; sample < samples; sample++) {
         DPT_TRY(next_sample(dump));
@@ -74,7 +75,9 @@ static dpt_error *dump_safetensors(struct dump *dump)
     DPT_TRY(DPT_NEW(dump->pool, pending, dump->count));
     for (int i = 0; i < dump->count; i++) {
         const dpt_field *field = &dump->columns[i].field;
-        dpt_array array = {.name = field->name, .dtype = field->dtype, .shape = dpt_shape_prepend(samples, field->shape)};
+        dpt_array array = {.name = field->name,
+                           .dtype = field->dtype,
+                           .shape = dpt_shape_prepend(samples, field->shape)};
         DPT_TRY(dpt_shape_check(array.shape));
         DPT_TRY(dpt_safetensors_add(dump->pool, &tensors, array));
         pending[i].pool = dump->pool;
@@ -85,7 +88,8 @@ static dpt_error *dump_safetensors(struct dump *dump)
     for (int64_t sample = 0; sample < samples; sample++) {
         DPT_TRY(next_sample(dump));
         for (int i = 0; i < dump->count; i++) {
-            DPT_TRY(dpt_buffer_add(&pending[i], dump->columns[i].cell.values, bytes_of(&dump->columns[i])));
+            DPT_TRY(dpt_buffer_add(&pending[i], dump->columns[i].cell.values,
+                                   bytes_of(&dump->columns[i])));
             if (pending[i].size >= 1 << 20 || sample == samples - 1) {
                 DPT_TRY(flush_tensor(dump, &pending[i], &tensors.arrays[i]));
             }
@@ -154,7 +158,8 @@ static dpt_error *choose_columns(struct dump *dump, const struct format *format,
     const dpt_schema *schema = &dump->reader->schema;
     int only = format->holds_several || schema->count > 1 ? -1 : 0;
     if (name || (!format->holds_several && only < 0)) {
-        DPT_TRY(dpt_context(dpt_schema_require(schema, name ? name : "x", &only), "--field: %s", dump->reader->name));
+        DPT_TRY(dpt_context(dpt_schema_require(schema, name ? name : "x", &only), "--field: %s",
+                            dump->reader->name));
     }
     DPT_TRY(DPT_NEW(dump->pool, dump->columns, schema->count));
     for (int i = 0; i < schema->count; i++) {

@@ -30,7 +30,9 @@ dpt_error *dpt_feed_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *form,
 
 dpt_error *dpt_feed_blame(const dpt_feed *feed, int64_t sample, dpt_error *error)
 {
-    return error ? dpt_context(error, "%s: sample %" PRId64 " of %s", feed->set->path, sample + 1, feed->form->field.name) : NULL;
+    return error ? dpt_context(error, "%s: sample %" PRId64 " of %s", feed->set->path, sample + 1,
+                               feed->form->field.name)
+                 : NULL;
 }
 
 static dpt_error *take_cell(dpt_feed *feed, dpt_cell cell, int steps)

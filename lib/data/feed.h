@@ -20,7 +20,8 @@ typedef struct dpt_feed {
     dpt_sample sample;
 } dpt_feed;
 
-DPT_CHECKED dpt_error *dpt_feed_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *form, dpt_feed *feed);
+DPT_CHECKED dpt_error *dpt_feed_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *form,
+                                     dpt_feed *feed);
 
 /* Leaves a sample in feed->sample after the first `steps` of the transform. A class is its
  * number, and what is missing is NaN. */

@@ -111,7 +111,7 @@ struct moments {
     double *centre, *variance;
     struct sums {
         double stored, missing, distance, square;
-    } *sums;
+    } * sums;
 };
 
 static dpt_error *add_moments(void *context, const dpt_sample *sample)
@@ -137,7 +137,8 @@ static dpt_error *add_moments(void *context, const dpt_sample *sample)
 }
 
 /* The first pass finds the means. The second measures from them, so that no digits cancel. */
-static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width, int64_t channels, struct moments *moments)
+static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width, int64_t channels,
+                               struct moments *moments)
 {
     *moments = (struct moments){.channels = channels, .each = width / channels};
     DPT_TRY(DPT_NEW(pool, moments->centre, channels));
@@ -147,14 +148,16 @@ static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width,
     for (int round = 0; round < 2; round++) {
         memset(moments->sums, 0, (size_t)channels * sizeof *moments->sums);
         DPT_TRY(visit_all(pass, add_moments, moments));
-        dpt_team_sum(pass->team, (double *)moments->sums, channels * (int64_t)(sizeof *moments->sums / sizeof(double)));
+        dpt_team_sum(pass->team, (double *)moments->sums,
+                     channels * (int64_t)(sizeof *moments->sums / sizeof(double)));
         for (int64_t i = 0; i < channels; i++) {
             const struct sums *sums = &moments->sums[i];
             double present = fmax(1, all - sums->missing);
             double zeros = all - sums->stored;
             double centre = moments->centre[i];
             double shift = (sums->distance - zeros * centre) / present;
-            moments->variance[i] = fmax(0, (sums->square + zeros * centre * centre) / present - shift * shift);
+            moments->variance[i] =
+                fmax(0, (sums->square + zeros * centre * centre) / present - shift * shift);
             moments->centre[i] += shift;
         }
     }
@@ -238,14 +241,16 @@ static dpt_error *count_class(void *context, const dpt_sample *sample)
         return NULL;
     }
     if (value < 0 || value >= (float)classes->limit || value != floorf(value)) {
-        return dpt_fail("%g is not a class; classes are whole numbers from 0 to %" PRId64 ", below model.outputs", value, classes->limit - 1);
+        return dpt_fail("%g is not a class; classes are whole numbers from 0 to %" PRId64
+                        ", below model.outputs",
+                        value, classes->limit - 1);
     }
     classes->counts[(int64_t)value]++;
     return NULL;
 }
 
-dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dataset *set, const dpt_form *form, int64_t limit, double **counts,
-                             int64_t *classes)
+dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dataset *set, const dpt_form *form,
+                             int64_t limit, double **counts, int64_t *classes)
 {
     DPT_SCOPED_POOL(scratch);
     struct pass pass = {.team = team, .steps = form->transform.count};

@@ -13,7 +13,8 @@ DPT_CHECKED dpt_error *dpt_fit(dpt_team *team, dpt_dataset *set, dpt_form *form)
 
 /* Counts the samples of each class, and fails on a value that is not a class below `limit`.
  * `counts` reaches to the highest class that occurs. */
-DPT_CHECKED dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dataset *set, const dpt_form *form, int64_t limit,
-                                         double **counts, int64_t *classes);
+DPT_CHECKED dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dataset *set,
+                                         const dpt_form *form, int64_t limit, double **counts,
+                                         int64_t *classes);
 
 #endif

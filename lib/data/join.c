@@ -7,7 +7,8 @@ static dpt_error *merge_fields(dpt_pool *pool, dpt_schema *joined, const dpt_sch
 {
     for (int i = 0; i < other->count; i++) {
         if (dpt_schema_find(joined, other->fields[i].name) < 0) {
-            return dpt_fail("it has the field %s, which the sets before it lack", other->fields[i].name);
+            return dpt_fail("it has the field %s, which the sets before it lack",
+                            other->fields[i].name);
         }
     }
     for (int i = 0; i < joined->count; i++) {
@@ -36,13 +37,14 @@ dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_wr
     struct {
         int position;
         dpt_adapter *adapter;
-    } *fields;
+    } * fields;
     dpt_cell *cells;
     DPT_TRY(DPT_NEW(scratch, fields, joined->count));
     DPT_TRY(DPT_NEW(scratch, cells, joined->count));
     for (int i = 0; i < joined->count; i++) {
         fields[i].position = dpt_schema_find(&reader->schema, joined->fields[i].name);
-        DPT_TRY(dpt_adapter_open(scratch, &reader->schema.fields[fields[i].position], &joined->fields[i], &fields[i].adapter));
+        DPT_TRY(dpt_adapter_open(scratch, &reader->schema.fields[fields[i].position],
+                                 &joined->fields[i], &fields[i].adapter));
     }
     for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
         DPT_TRY(dpt_reader_next(reader));

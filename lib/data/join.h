@@ -6,12 +6,15 @@
 #include "data/writer.h"
 
 /* Widens a schema, which starts as {0}, to hold a reader's samples after its own. */
-DPT_CHECKED dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined, const dpt_reader *reader);
+DPT_CHECKED dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined,
+                                       const dpt_reader *reader);
 
 /* Copies all of a reader's samples to a writer of that schema. */
-DPT_CHECKED dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_writer *writer);
+DPT_CHECKED dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined,
+                                        dpt_writer *writer);
 
 /* Copies a stream into a hidden directory beside a path, for as long as the pool lasts. */
-DPT_CHECKED dpt_error *dpt_spool(dpt_pool *pool, dpt_reader *reader, const char *beside, const char **directory);
+DPT_CHECKED dpt_error *dpt_spool(dpt_pool *pool, dpt_reader *reader, const char *beside,
+                                 const char **directory);
 
 #endif

@@ -59,15 +59,20 @@ static void stop(void *context)
     }
 }
 
-dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_order *order, int64_t first_step, dpt_loader **started)
+dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_order *order,
+                            int64_t first_step, dpt_loader **started)
 {
     dpt_loader *loader;
     DPT_TRY(DPT_NEW(pool, loader, 1));
     *started = loader;
-    *loader = (dpt_loader){.batcher = batcher, .order = *order, .first_step = first_step,
-                           .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *loader = (dpt_loader){.batcher = batcher,
+                           .order = *order,
+                           .first_step = first_step,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .changed = PTHREAD_COND_INITIALIZER};
     for (int slot = 0; slot < SLOTS; slot++) {
-        DPT_TRY(dpt_batch_new(pool, batcher, dpt_order_largest_share(order), &loader->batches[slot]));
+        DPT_TRY(
+            dpt_batch_new(pool, batcher, dpt_order_largest_share(order), &loader->batches[slot]));
     }
     DPT_TRY(dpt_thread_start(&loader->thread, load, loader));
     return dpt_pool_defer(pool, stop, loader);

@@ -11,7 +11,9 @@ enum { DPT_LOADER_SLOTS = 3 };
 typedef struct dpt_loader dpt_loader;
 
 /* Until the pool is cleared, the batcher, its set and the set's pool are the thread's alone. */
-DPT_CHECKED dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_order *order, int64_t first_step, dpt_loader **loader);
+DPT_CHECKED dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher,
+                                        const dpt_order *order, int64_t first_step,
+                                        dpt_loader **loader);
 
 /* Gives the next part of a step, valid until the next call. With an error it still gives a batch,
  * without rows, so that the rank can take part in the step's collectives. */

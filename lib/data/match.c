@@ -24,7 +24,8 @@ static const char *kind_of(const dpt_field *field)
 static dpt_error *check_kinds(const dpt_field *field, const dpt_field *expected)
 {
     if (strcmp(kind_of(field), kind_of(expected)) != 0) {
-        return dpt_fail("%s holds %s where %s are expected", field->name, kind_of(field), kind_of(expected));
+        return dpt_fail("%s holds %s where %s are expected", field->name, kind_of(field),
+                        kind_of(expected));
     }
     return NULL;
 }
@@ -39,7 +40,8 @@ static dpt_error *check_shapes(const dpt_field *field, const dpt_field *expected
     /* A column of numbers and a list of them are the same thing. */
     bool both_single = dpt_shape_count(field->shape) == 1 && dpt_shape_count(expected->shape) == 1;
     if (!both_single && !dpt_shape_equal(field->shape, expected->shape)) {
-        return dpt_fail("a sample of %s has shape %s where %s is expected", field->name, dpt_shape_phrase(field->shape).text,
+        return dpt_fail("a sample of %s has shape %s where %s is expected", field->name,
+                        dpt_shape_phrase(field->shape).text,
                         dpt_shape_phrase(expected->shape).text);
     }
     return NULL;
@@ -52,15 +54,17 @@ static dpt_error *check_has_features(const dpt_field *field, const dpt_field *ex
     for (int64_t i = 0; i < expected->features.count; i++) {
         const char *name = expected->features.items[i];
         if (dpt_names_find(&expected->features, name) != i) {
-            return dpt_fail("the features of %s differ, and cannot be matched as '%s' names two", field->name, name);
+            return dpt_fail("the features of %s differ, and cannot be matched as '%s' names two",
+                            field->name, name);
         }
         if (dpt_names_find(&field->features, name) < 0) {
             DPT_TRY(dpt_names_add(scratch, &lacking, name, strlen(name)));
         }
     }
     if (lacking.count) {
-        return dpt_fail("%s lacks %" PRId64 " of the %" PRId64 " expected features: %s", field->name, lacking.count,
-                        expected->features.count, dpt_names_phrase(&lacking).text);
+        return dpt_fail("%s lacks %" PRId64 " of the %" PRId64 " expected features: %s",
+                        field->name, lacking.count, expected->features.count,
+                        dpt_names_phrase(&lacking).text);
     }
     return NULL;
 }
@@ -84,7 +88,8 @@ dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *oth
     return NULL;
 }
 
-static dpt_error *match_names(dpt_pool *pool, const dpt_names *from, const dpt_names *to, int64_t **positions)
+static dpt_error *match_names(dpt_pool *pool, const dpt_names *from, const dpt_names *to,
+                              int64_t **positions)
 {
     DPT_TRY(DPT_NEW(pool, *positions, from->count));
     for (int64_t i = 0; i < from->count; i++) {
@@ -94,7 +99,8 @@ static dpt_error *match_names(dpt_pool *pool, const dpt_names *from, const dpt_n
     return NULL;
 }
 
-dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_field *to, dpt_adapter **opened)
+dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_field *to,
+                            dpt_adapter **opened)
 {
     dpt_adapter *adapter;
     DPT_TRY(DPT_NEW(pool, adapter, 1));
@@ -123,12 +129,14 @@ dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_fie
 static dpt_error *adapt_class(dpt_adapter *adapter, dpt_cell *cell)
 {
     if (adapter->from.layout == DPT_TEXT) {
-        adapter->code = dpt_names_find_bytes(&adapter->to.classes, cell->values, (size_t)cell->count);
+        adapter->code =
+            dpt_names_find_bytes(&adapter->to.classes, cell->values, (size_t)cell->count);
     } else {
         int64_t code = (int64_t)dpt_element(DPT_I64, cell->values, 0);
         adapter->code = code < 0 ? -1 : adapter->positions[code];
         if (code >= 0 && adapter->code < 0) {
-            return dpt_fail("%s has the class '%s', which is not among %s", adapter->from.name, adapter->from.classes.items[code],
+            return dpt_fail("%s has the class '%s', which is not among %s", adapter->from.name,
+                            adapter->from.classes.items[code],
                             dpt_names_phrase(&adapter->to.classes).text);
         }
     }
@@ -140,7 +148,8 @@ static void rearrange(dpt_adapter *adapter, dpt_cell *cell)
 {
     size_t size = dpt_dtype_size(adapter->to.dtype);
     bool sparse = adapter->to.layout == DPT_SPARSE;
-    dpt_cell moved = {adapter->values, sparse ? adapter->indices : NULL, sparse ? 0 : dpt_shape_count(adapter->to.shape)};
+    dpt_cell moved = {adapter->values, sparse ? adapter->indices : NULL,
+                      sparse ? 0 : dpt_shape_count(adapter->to.shape)};
     memset(adapter->values, 0, (size_t)moved.count * size);
     for (int64_t i = 0; i < cell->count; i++) {
         int64_t position = adapter->from.layout == DPT_SPARSE ? dpt_cell_index(*cell, i) : i;
@@ -152,7 +161,8 @@ static void rearrange(dpt_adapter *adapter, dpt_cell *cell)
             adapter->indices[moved.count] = (int32_t)position;
             position = moved.count++;
         }
-        memcpy(adapter->values + (size_t)position * size, (const uint8_t *)cell->values + (size_t)i * size, size);
+        memcpy(adapter->values + (size_t)position * size,
+               (const uint8_t *)cell->values + (size_t)i * size, size);
     }
     *cell = moved;
 }
@@ -163,7 +173,8 @@ dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell)
         return adapt_class(adapter, cell);
     }
     if (adapter->to.dtype != adapter->from.dtype) {
-        dpt_convert(adapter->to.dtype, adapter->converted, adapter->from.dtype, cell->values, cell->count);
+        dpt_convert(adapter->to.dtype, adapter->converted, adapter->from.dtype, cell->values,
+                    cell->count);
         cell->values = adapter->converted;
     }
     if (adapter->positions || adapter->to.layout != adapter->from.layout) {

@@ -11,7 +11,8 @@ DPT_CHECKED dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dp
 typedef struct dpt_adapter dpt_adapter;
 
 /* Features that `to` lacks are dropped. Text becomes classes. A dense field stays dense. */
-DPT_CHECKED dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_field *to, dpt_adapter **adapter);
+DPT_CHECKED dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_field *to,
+                                        dpt_adapter **adapter);
 /* The new cell is valid until the next call. */
 DPT_CHECKED dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell);
 

@@ -4,7 +4,8 @@
 
 int64_t dpt_steps_per_epoch(const dpt_order *order)
 {
-    return order->drop_last ? order->samples / order->batch : dpt_divide_up(order->samples, order->batch);
+    return order->drop_last ? order->samples / order->batch
+                            : dpt_divide_up(order->samples, order->batch);
 }
 
 dpt_range dpt_order_share(const dpt_order *order, int64_t step, int64_t part)
@@ -17,10 +18,12 @@ dpt_range dpt_order_share(const dpt_order *order, int64_t step, int64_t part)
 
 int64_t dpt_order_largest_share(const dpt_order *order)
 {
-    return dpt_divide_up(dpt_divide_up(dpt_min(order->batch, order->samples), order->parts), order->ranks);
+    return dpt_divide_up(dpt_divide_up(dpt_min(order->batch, order->samples), order->parts),
+                         order->ranks);
 }
 
-void dpt_order_pick(const dpt_order *order, int64_t step, dpt_range positions, int64_t *samples, uint64_t *keys)
+void dpt_order_pick(const dpt_order *order, int64_t step, dpt_range positions, int64_t *samples,
+                    uint64_t *keys)
 {
     uint64_t epoch = (uint64_t)(step / dpt_steps_per_epoch(order));
     uint64_t epoch_key = dpt_random(dpt_random_key(order->seed, DPT_FOR_ORDER), epoch);

@@ -23,6 +23,7 @@ dpt_range dpt_order_share(const dpt_order *order, int64_t step, int64_t part);
 int64_t dpt_order_largest_share(const dpt_order *order);
 
 /* Fills in the samples at those positions, and the keys of their random draws. */
-void dpt_order_pick(const dpt_order *order, int64_t step, dpt_range positions, int64_t *samples, uint64_t *keys);
+void dpt_order_pick(const dpt_order *order, int64_t step, dpt_range positions, int64_t *samples,
+                    uint64_t *keys);
 
 #endif

@@ -49,9 +49,11 @@ static dpt_error *read_stream_shard(dpt_reader *reader)
         return dpt_fail("the stream is damaged: its shards do not add up to its samples");
     }
     reader->bytes_read += (int64_t)record.content.size;
-    DPT_TRY(dpt_shard_parse(reader->shard_pool, &reader->schema, record.samples, record.content, &reader->shard));
+    DPT_TRY(dpt_shard_parse(reader->shard_pool, &reader->schema, record.samples, record.content,
+                            &reader->shard));
     dpt_record end = {.kind = DPT_END_RECORD};
-    return record.samples == left ? dpt_record_read(reader->shard_pool, reader->stream, &end) : NULL;
+    return record.samples == left ? dpt_record_read(reader->shard_pool, reader->stream, &end)
+                                  : NULL;
 }
 
 dpt_error *dpt_reader_next(dpt_reader *reader)
@@ -60,7 +62,8 @@ dpt_error *dpt_reader_next(dpt_reader *reader)
     if (reader->shard_position == reader->shard.samples) {
         dpt_pool_clear(reader->shard_pool);
         if (reader->set) {
-            DPT_TRY(dpt_dataset_load(reader->shard_pool, reader->set, reader->shards_read, &reader->shard));
+            DPT_TRY(dpt_dataset_load(reader->shard_pool, reader->set, reader->shards_read,
+                                     &reader->shard));
             reader->bytes_read += reader->set->shards[reader->shards_read].bytes;
         } else {
             DPT_TRY(dpt_context(read_stream_shard(reader), "%s", reader->name));

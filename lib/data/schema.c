@@ -39,19 +39,25 @@ dpt_error *dpt_schema_require(const dpt_schema *schema, const char *name, int *p
 
 dpt_error *dpt_field_check_name(const char *name)
 {
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    size_t length =
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
     if (length == 0 || length > 64 || name[length] || dpt_starts_with(name, "__")) {
-        return dpt_fail_usage("'%s' cannot name a field; use up to 64 letters, digits, '_' and '-'", name);
+        return dpt_fail_usage("'%s' cannot name a field; use up to 64 letters, digits, '_' and '-'",
+                              name);
     }
     return NULL;
 }
 
 json_t *dpt_field_to_json(const dpt_field *field)
 {
-    json_t *json = json_pack("{ss so ss sI}", "dtype", dpt_dtypes[field->dtype].name, "shape", dpt_json_from_shape(field->shape),
-                             "layout", dpt_layout_names[field->layout], "missing", (json_int_t)field->missing);
-    if ((field->classes.count && json_object_set_new(json, "classes", dpt_json_from_names(&field->classes))) ||
-        (field->features.count && json_object_set_new(json, "features", dpt_json_from_names(&field->features)))) {
+    json_t *json =
+        json_pack("{ss so ss sI}", "dtype", dpt_dtypes[field->dtype].name, "shape",
+                  dpt_json_from_shape(field->shape), "layout", dpt_layout_names[field->layout],
+                  "missing", (json_int_t)field->missing);
+    if ((field->classes.count &&
+         json_object_set_new(json, "classes", dpt_json_from_names(&field->classes))) ||
+        (field->features.count &&
+         json_object_set_new(json, "features", dpt_json_from_names(&field->features)))) {
         json_decref(json);
         return NULL;
     }
@@ -62,13 +68,15 @@ json_t *dpt_schema_to_json(const dpt_schema *schema)
 {
     json_t *fields = json_object();
     for (int i = 0; i < schema->count; i++) {
-        if (json_object_set_new(fields, schema->fields[i].name, dpt_field_to_json(&schema->fields[i]))) {
+        if (json_object_set_new(fields, schema->fields[i].name,
+                                dpt_field_to_json(&schema->fields[i]))) {
             json_decref(fields);
             return NULL;
         }
     }
-    return json_pack("{sI sb so so}", "samples", (json_int_t)schema->samples, "synthetic", schema->synthetic,
-                     "commands", dpt_json_from_names(&schema->commands), "fields", fields);
+    return json_pack("{sI sb so so}", "samples", (json_int_t)schema->samples, "synthetic",
+                     schema->synthetic, "commands", dpt_json_from_names(&schema->commands),
+                     "fields", fields);
 }
 
 static bool is_consistent(const dpt_field *field)
@@ -82,13 +90,15 @@ static bool is_consistent(const dpt_field *field)
            (!field->classes.count || (field->dtype == DPT_I64 && field->shape.axes == 0));
 }
 
-dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json, dpt_field *field)
+dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json,
+                               dpt_field *field)
 {
     const char *dtype;
     const char *layout;
     json_t *shape;
     json_int_t missing;
-    DPT_TRY(dpt_json_unpack(json, "{ss so ss sI}", "dtype", &dtype, "shape", &shape, "layout", &layout, "missing", &missing));
+    DPT_TRY(dpt_json_unpack(json, "{ss so ss sI}", "dtype", &dtype, "shape", &shape, "layout",
+                            &layout, "missing", &missing));
     *field = (dpt_field){.name = name, .missing = missing};
     while (field->layout < DPT_TEXT && strcmp(layout, dpt_layout_names[field->layout]) != 0) {
         field->layout++;
@@ -96,8 +106,8 @@ dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *j
     DPT_TRY(dpt_json_to_shape(shape, &field->shape));
     DPT_TRY(dpt_json_to_names(pool, json_object_get(json, "classes"), &field->classes));
     DPT_TRY(dpt_json_to_names(pool, json_object_get(json, "features"), &field->features));
-    if (strcmp(layout, dpt_layout_names[field->layout]) != 0 || !dpt_dtype_from_name(dtype, &field->dtype) ||
-        !is_consistent(field)) {
+    if (strcmp(layout, dpt_layout_names[field->layout]) != 0 ||
+        !dpt_dtype_from_name(dtype, &field->dtype) || !is_consistent(field)) {
         return dpt_fail("the description of field %s is damaged", name);
     }
     return NULL;
@@ -109,7 +119,8 @@ dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, dpt_schema *
     int synthetic;
     json_t *commands;
     json_t *fields;
-    DPT_TRY(dpt_json_unpack(json, "{sI sb so so}", "samples", &samples, "synthetic", &synthetic, "commands", &commands, "fields", &fields));
+    DPT_TRY(dpt_json_unpack(json, "{sI sb so so}", "samples", &samples, "synthetic", &synthetic,
+                            "commands", &commands, "fields", &fields));
     *schema = (dpt_schema){.samples = samples, .synthetic = synthetic};
     DPT_TRY(dpt_json_to_names(pool, commands, &schema->commands));
     const char *name;

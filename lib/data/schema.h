@@ -10,9 +10,9 @@ typedef enum dpt_layout { DPT_DENSE, DPT_SPARSE, DPT_TEXT } dpt_layout;
 typedef struct dpt_field {
     const char *name;
     dpt_layout layout;
-    dpt_dtype dtype; /* U8 for text, I64 for classes */
-    dpt_shape shape; /* of one sample; a sparse field has one axis */
-    dpt_names classes; /* if any, a value is a position here, or -1 where it is missing */
+    dpt_dtype dtype;    /* U8 for text, I64 for classes */
+    dpt_shape shape;    /* of one sample; a sparse field has one axis */
+    dpt_names classes;  /* if any, a value is a position here, or -1 where it is missing */
     dpt_names features; /* if any, the names along the only axis */
     int64_t missing;
 } dpt_field;
@@ -38,7 +38,8 @@ DPT_CHECKED dpt_error *dpt_schema_add(dpt_pool *pool, dpt_schema *schema, dpt_fi
 /* The field's position, or -1. */
 int dpt_schema_find(const dpt_schema *schema, const char *name);
 /* The same, or an error that lists the fields. */
-DPT_CHECKED dpt_error *dpt_schema_require(const dpt_schema *schema, const char *name, int *position);
+DPT_CHECKED dpt_error *dpt_schema_require(const dpt_schema *schema, const char *name,
+                                          int *position);
 
 DPT_CHECKED dpt_error *dpt_field_check_name(const char *name);
 
@@ -46,7 +47,8 @@ DPT_CHECKED dpt_error *dpt_field_check_name(const char *name);
 json_t *dpt_field_to_json(const dpt_field *field);
 json_t *dpt_schema_to_json(const dpt_schema *schema);
 /* The JSON must outlive what is read from it. */
-DPT_CHECKED dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json, dpt_field *field);
+DPT_CHECKED dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json,
+                                           dpt_field *field);
 DPT_CHECKED dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, dpt_schema *schema);
 
 /* Appends a text, a class's name or a single number. A missing one adds nothing. */

@@ -8,21 +8,27 @@
 
 static bool has_part(const dpt_field *field, int part)
 {
-    return part == DPT_VALUES || field->layout == DPT_SPARSE || (field->layout == DPT_TEXT && part == DPT_OFFSETS);
+    return part == DPT_VALUES || field->layout == DPT_SPARSE ||
+           (field->layout == DPT_TEXT && part == DPT_OFFSETS);
 }
 
 /* The tensor that holds a part, for a shard with this many samples and stored values. */
-static dpt_error *describe(dpt_pool *pool, const dpt_field *field, int part, int64_t samples, int64_t values, dpt_array *array)
+static dpt_error *describe(dpt_pool *pool, const dpt_field *field, int part, int64_t samples,
+                           int64_t values, dpt_array *array)
 {
     static const char *const suffixes[DPT_PART_COUNT] = {".values", ".indices", ".offsets"};
     if (field->layout == DPT_DENSE) {
-        *array = (dpt_array){.name = field->name, .dtype = field->dtype, .shape = dpt_shape_prepend(samples, field->shape)};
+        *array = (dpt_array){.name = field->name,
+                             .dtype = field->dtype,
+                             .shape = dpt_shape_prepend(samples, field->shape)};
         return NULL;
     }
     char *name;
     DPT_TRY(dpt_format(pool, &name, "%s%s", field->name, suffixes[part]));
     const dpt_dtype dtypes[DPT_PART_COUNT] = {field->dtype, DPT_I32, DPT_I64};
-    *array = (dpt_array){.name = name, .dtype = dtypes[part], .shape = DPT_SHAPE(part == DPT_OFFSETS ? samples + 1 : values)};
+    *array = (dpt_array){.name = name,
+                         .dtype = dtypes[part],
+                         .shape = DPT_SHAPE(part == DPT_OFFSETS ? samples + 1 : values)};
     return NULL;
 }
 
@@ -43,8 +49,9 @@ dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample)
         first = integer_at(parts[DPT_OFFSETS], sample);
         count = integer_at(parts[DPT_OFFSETS], sample + 1) - first;
     }
-    return (dpt_cell){parts[DPT_VALUES] + (size_t)first * dpt_dtype_size(about->dtype),
-                      parts[DPT_INDICES] ? parts[DPT_INDICES] + (size_t)first * sizeof(int32_t) : NULL, count};
+    return (dpt_cell){
+        parts[DPT_VALUES] + (size_t)first * dpt_dtype_size(about->dtype),
+        parts[DPT_INDICES] ? parts[DPT_INDICES] + (size_t)first * sizeof(int32_t) : NULL, count};
 }
 
 static bool offsets_ascend(const uint8_t *offsets, int64_t samples, int64_t longest)
@@ -59,11 +66,13 @@ static bool offsets_ascend(const uint8_t *offsets, int64_t samples, int64_t long
 }
 
 /* Whether every number that is used as a position is one. */
-static bool positions_fit(const dpt_field *field, const uint8_t *const *parts, int64_t samples, int64_t values)
+static bool positions_fit(const dpt_field *field, const uint8_t *const *parts, int64_t samples,
+                          int64_t values)
 {
     int64_t width = dpt_shape_count(field->shape);
-    if (parts[DPT_OFFSETS] && (integer_at(parts[DPT_OFFSETS], 0) != 0 ||
-                               !offsets_ascend(parts[DPT_OFFSETS], samples, parts[DPT_INDICES] ? width : INT64_MAX))) {
+    if (parts[DPT_OFFSETS] &&
+        (integer_at(parts[DPT_OFFSETS], 0) != 0 ||
+         !offsets_ascend(parts[DPT_OFFSETS], samples, parts[DPT_INDICES] ? width : INT64_MAX))) {
         return false;
     }
     bool fit = true;
@@ -73,12 +82,14 @@ static bool positions_fit(const dpt_field *field, const uint8_t *const *parts, i
         fit &= index < width;
     }
     for (int64_t i = 0; field->classes.count && i < samples; i++) {
-        fit &= integer_at(parts[DPT_VALUES], i) >= -1 && integer_at(parts[DPT_VALUES], i) < field->classes.count;
+        fit &= integer_at(parts[DPT_VALUES], i) >= -1 &&
+               integer_at(parts[DPT_VALUES], i) < field->classes.count;
     }
     return fit;
 }
 
-static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field, int64_t samples, const uint8_t **parts)
+static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field, int64_t samples,
+                             const uint8_t **parts)
 {
     DPT_SCOPED_POOL(scratch);
     int64_t values = 0;
@@ -95,10 +106,13 @@ static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field
             values = integer_at(array->data, samples);
         }
     }
-    return positions_fit(field, parts, samples, values) ? NULL : dpt_fail("field %s has a position out of range", field->name);
+    return positions_fit(field, parts, samples, values)
+               ? NULL
+               : dpt_fail("field %s has a position out of range", field->name);
 }
 
-dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples, dpt_bytes file, dpt_shard *shard)
+dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples,
+                           dpt_bytes file, dpt_shard *shard)
 {
     dpt_safetensors tensors;
     DPT_TRY(dpt_safetensors_unpack(pool, file, &tensors));
@@ -124,7 +138,8 @@ static dpt_error *empty(dpt_shard_builder *builder)
     return NULL;
 }
 
-dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema, dpt_shard_builder *builder)
+dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema,
+                                  dpt_shard_builder *builder)
 {
     *builder = (dpt_shard_builder){.schema = schema};
     DPT_TRY(DPT_NEW(pool, builder->parts, schema->count));
@@ -138,7 +153,8 @@ dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema, dpt_
 
 static int64_t values_held(const dpt_shard_builder *builder, int field)
 {
-    return (int64_t)(builder->parts[field][DPT_VALUES].size / dpt_dtype_size(builder->schema->fields[field].dtype));
+    return (int64_t)(builder->parts[field][DPT_VALUES].size /
+                     dpt_dtype_size(builder->schema->fields[field].dtype));
 }
 
 dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cells)
@@ -154,7 +170,8 @@ dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cel
         };
         for (int part = 0; part < DPT_PART_COUNT; part++) {
             if (has_part(field, part)) {
-                DPT_TRY(dpt_buffer_add(&builder->parts[i][part], pieces[part].data, pieces[part].size));
+                DPT_TRY(
+                    dpt_buffer_add(&builder->parts[i][part], pieces[part].data, pieces[part].size));
                 builder->bytes += (int64_t)pieces[part].size;
             }
         }
@@ -168,7 +185,8 @@ static dpt_error *collect(void *buffer, const void *data, size_t size)
     return dpt_buffer_add(buffer, data, size);
 }
 
-dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, bool gzip, dpt_bytes *file)
+dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, bool gzip,
+                                    dpt_bytes *file)
 {
     dpt_safetensors tensors = {0};
     /* Widest elements first, so that every tensor is aligned. */
@@ -177,9 +195,11 @@ dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, 
             int field = i / DPT_PART_COUNT;
             int part = i % DPT_PART_COUNT;
             dpt_array array;
-            DPT_TRY(describe(pool, &builder->schema->fields[field], part, builder->samples, values_held(builder, field), &array));
+            DPT_TRY(describe(pool, &builder->schema->fields[field], part, builder->samples,
+                             values_held(builder, field), &array));
             array.data = builder->parts[field][part].data;
-            if (has_part(&builder->schema->fields[field], part) && dpt_dtype_size(array.dtype) == size) {
+            if (has_part(&builder->schema->fields[field], part) &&
+                dpt_dtype_size(array.dtype) == size) {
                 DPT_TRY(dpt_safetensors_add(pool, &tensors, array));
             }
         }

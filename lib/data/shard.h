@@ -14,7 +14,8 @@ typedef struct dpt_shard {
 } dpt_shard;
 
 /* Checks a file, compressed or not, against the schema. The file must outlive the shard. */
-DPT_CHECKED dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples, dpt_bytes file, dpt_shard *shard);
+DPT_CHECKED dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples,
+                                       dpt_bytes file, dpt_shard *shard);
 dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample);
 
 typedef struct dpt_shard_builder {
@@ -23,9 +24,11 @@ typedef struct dpt_shard_builder {
     dpt_buffer (*parts)[DPT_PART_COUNT];
 } dpt_shard_builder;
 
-DPT_CHECKED dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema, dpt_shard_builder *builder);
+DPT_CHECKED dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema,
+                                              dpt_shard_builder *builder);
 DPT_CHECKED dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cells);
 /* Makes the file, and empties the builder. */
-DPT_CHECKED dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, bool gzip, dpt_bytes *file);
+DPT_CHECKED dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder,
+                                                bool gzip, dpt_bytes *file);
 
 #endif

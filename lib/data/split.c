@@ -26,21 +26,25 @@ struct numbering {
     dpt_names seen;
 };
 
-static dpt_error *start_numbering(const dpt_reader *reader, const char *option, const char *name, struct numbering *numbering)
+static dpt_error *start_numbering(const dpt_reader *reader, const char *option, const char *name,
+                                  struct numbering *numbering)
 {
     *numbering = (struct numbering){.field = -1};
     if (!name) {
         return NULL;
     }
-    DPT_TRY(dpt_context(dpt_schema_require(&reader->schema, name, &numbering->field), "%s: %s", option, reader->name));
+    DPT_TRY(dpt_context(dpt_schema_require(&reader->schema, name, &numbering->field), "%s: %s",
+                        option, reader->name));
     const dpt_field *field = &reader->schema.fields[numbering->field];
     if (field->layout == DPT_SPARSE || dpt_shape_count(field->shape) != 1) {
-        return dpt_fail("%s needs one value per sample, but %s has shape %s", option, name, dpt_shape_phrase(field->shape).text);
+        return dpt_fail("%s needs one value per sample, but %s has shape %s", option, name,
+                        dpt_shape_phrase(field->shape).text);
     }
     return NULL;
 }
 
-static dpt_error *number_of(dpt_pool *pool, const dpt_reader *reader, struct numbering *numbering, int64_t *number)
+static dpt_error *number_of(dpt_pool *pool, const dpt_reader *reader, struct numbering *numbering,
+                            int64_t *number)
 {
     if (numbering->field < 0) {
         return NULL;
@@ -51,12 +55,14 @@ static dpt_error *number_of(dpt_pool *pool, const dpt_reader *reader, struct num
         return dpt_names_intern(pool, &numbering->seen, cell.values, (size_t)cell.count, number);
     }
     int64_t bits = 0;
-    dpt_convert(dpt_dtype_is_float(field->dtype) ? DPT_F64 : DPT_I64, &bits, field->dtype, cell.values, 1);
+    dpt_convert(dpt_dtype_is_float(field->dtype) ? DPT_F64 : DPT_I64, &bits, field->dtype,
+                cell.values, 1);
     dpt_phrase key = dpt_phrase_of("%016" PRIx64, (uint64_t)bits);
     return dpt_names_intern(pool, &numbering->seen, key.text, 16, number);
 }
 
-static dpt_error *gather_units(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader, struct line *line)
+static dpt_error *gather_units(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader,
+                               struct line *line)
 {
     struct numbering groups;
     struct numbering strata;
@@ -80,7 +86,8 @@ static dpt_error *gather_units(dpt_pool *pool, const dpt_split_rule *rule, dpt_r
     }
     line->strata = dpt_max(1, strata.seen.count);
     if (line->strata > 20 && line->strata > line->count / 2) {
-        return dpt_fail("--stratify needs classes, but %s has %" PRId64 " different values; pack a column of bins for it",
+        return dpt_fail("--stratify needs classes, but %s has %" PRId64
+                        " different values; pack a column of bins for it",
                         rule->stratify, line->strata);
     }
     return NULL;
@@ -121,20 +128,23 @@ static dpt_error *line_up(dpt_pool *pool, const dpt_split_rule *rule, struct lin
 static int64_t cut_at(const struct line *line, int64_t samples, int64_t least, int64_t most)
 {
     int64_t cut = 0;
-    for (int64_t passed = 0; cut < line->count && 2 * passed + line->units[cut].size < 2 * samples; cut++) {
+    for (int64_t passed = 0; cut < line->count && 2 * passed + line->units[cut].size < 2 * samples;
+         cut++) {
         passed += line->units[cut].size;
     }
     return dpt_max(least, dpt_min(cut, most));
 }
 
 /* The bounds leave a unit for every part, however large the groups are. */
-static dpt_range find_valid(const dpt_split_rule *rule, const struct line *line, int64_t samples, int64_t *test_start)
+static dpt_range find_valid(const dpt_split_rule *rule, const struct line *line, int64_t samples,
+                            int64_t *test_start)
 {
     int64_t before_test = samples - llround(rule->test * (double)samples);
     int64_t needed = rule->folds ? rule->folds : 2;
     *test_start = cut_at(line, before_test, needed, line->count - (rule->test > 0));
     if (!rule->folds) {
-        int64_t start = cut_at(line, before_test - llround(rule->valid * (double)samples), 1, *test_start - 1);
+        int64_t start =
+            cut_at(line, before_test - llround(rule->valid * (double)samples), 1, *test_start - 1);
         return (dpt_range){start, *test_start - start};
     }
     dpt_range units = {0};
@@ -148,15 +158,16 @@ static dpt_range find_valid(const dpt_split_rule *rule, const struct line *line,
     return units;
 }
 
-dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader, uint8_t **parts)
+dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader,
+                            uint8_t **parts)
 {
     DPT_SCOPED_POOL(scratch);
     int64_t samples = reader->schema.samples;
     struct line line = {0};
     DPT_TRY(gather_units(scratch, rule, reader, &line));
     if (line.count - (rule->test > 0) < (rule->folds ? rule->folds : 2)) {
-        return dpt_fail("%s has only %" PRId64 " %s%s, too few for this split", reader->name, line.count,
-                        rule->by ? "group" : "sample", dpt_plural(line.count));
+        return dpt_fail("%s has only %" PRId64 " %s%s, too few for this split", reader->name,
+                        line.count, rule->by ? "group" : "sample", dpt_plural(line.count));
     }
     DPT_TRY(line_up(scratch, rule, &line));
     int64_t test_start;
@@ -164,7 +175,8 @@ dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule, dpt_read
     uint8_t *part_of_unit;
     DPT_TRY(DPT_NEW(scratch, part_of_unit, line.count));
     for (int64_t i = 0; i < line.count; i++) {
-        uint8_t part = i >= valid.first && i < valid.first + valid.count ? DPT_VALID_PART : DPT_TRAIN_PART;
+        uint8_t part =
+            i >= valid.first && i < valid.first + valid.count ? DPT_VALID_PART : DPT_TRAIN_PART;
         part_of_unit[line.units[i].index] = i >= test_start ? DPT_TEST_PART : part;
     }
     DPT_TRY(DPT_NEW(pool, *parts, samples));

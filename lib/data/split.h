@@ -16,6 +16,7 @@ typedef struct dpt_split_rule {
 } dpt_split_rule;
 
 /* Gives each sample's part. It reads the samples only if the rule names a field. */
-DPT_CHECKED dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader, uint8_t **parts);
+DPT_CHECKED dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule,
+                                        dpt_reader *reader, uint8_t **parts);
 
 #endif

@@ -36,7 +36,9 @@ static dpt_error *check_replaceable(const char *path)
         if (is_part_name(name)) {
             DPT_TRY(check_replaceable(inner));
         } else if (strcmp(name, DPT_INDEX_NAME) != 0 && !is_shard_name(name)) {
-            return dpt_fail("%s exists and holds %s, which is no part of a data set; choose another output, or remove it", path, name);
+            return dpt_fail("%s exists and holds %s, which is no part of a data set; choose "
+                            "another output, or remove it",
+                            path, name);
         }
     }
     return NULL;
@@ -60,7 +62,8 @@ static dpt_error *plain_name(dpt_pool *pool, const char *path, char **name)
         return NULL;
     }
     char *real = realpath(*name, NULL);
-    dpt_error *error = real ? dpt_format(pool, name, "%s", real) : dpt_fail_system("cannot write %s", path);
+    dpt_error *error =
+        real ? dpt_format(pool, name, "%s", real) : dpt_fail_system("cannot write %s", path);
     free(real);
     return error;
 }
@@ -163,7 +166,9 @@ dpt_error *dpt_stage_publish(dpt_stage *stage)
     }
     DPT_TRY(check_replaceable(stage->path));
     if (!stage->force) {
-        return dpt_fail("%s exists with other content; choose another output, or replace it with --force", stage->path);
+        return dpt_fail(
+            "%s exists with other content; choose another output, or replace it with --force",
+            stage->path);
     }
     return replace(stage);
 }

@@ -10,7 +10,8 @@ typedef struct dpt_stage {
     bool force;
 } dpt_stage;
 
-DPT_CHECKED dpt_error *dpt_stage_open(dpt_pool *pool, const char *path, bool force, dpt_stage **stage);
+DPT_CHECKED dpt_error *dpt_stage_open(dpt_pool *pool, const char *path, bool force,
+                                      dpt_stage **stage);
 
 /* An existing output with the same content stays as it is. Another one needs `force`,
  * and even that never removes a file that dpt-shard does not write. */

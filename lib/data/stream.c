@@ -20,7 +20,9 @@ static uint32_t frame_crc(const struct frame *frame)
 
 dpt_error *dpt_record_write(dpt_draft *stream, dpt_record record)
 {
-    struct frame frame = {.kind = (char)record.kind, .samples = (uint64_t)record.samples, .size = record.content.size,
+    struct frame frame = {.kind = (char)record.kind,
+                          .samples = (uint64_t)record.samples,
+                          .size = record.content.size,
                           .content_crc = dpt_crc32(record.content)};
     memcpy(frame.mark, mark, sizeof mark);
     frame.frame_crc = frame_crc(&frame);
@@ -34,7 +36,8 @@ static dpt_error *ended_early(FILE *stream, bool at_start)
     if (ferror(stream)) {
         return dpt_fail_system("cannot read the stream");
     }
-    return dpt_fail("the stream %s; did the command that writes it fail?", at_start ? "is empty" : "is cut short before its end mark");
+    return dpt_fail("the stream %s; did the command that writes it fail?",
+                    at_start ? "is empty" : "is cut short before its end mark");
 }
 
 dpt_error *dpt_record_read(dpt_pool *pool, FILE *stream, dpt_record *record)
@@ -62,7 +65,8 @@ dpt_error *dpt_record_read(dpt_pool *pool, FILE *stream, dpt_record *record)
         return dpt_fail("the stream is damaged: a record fails its CRC-32 checksum");
     }
     if (record->kind == DPT_END_RECORD && fgetc(stream) != EOF) {
-        return dpt_fail("something follows the stream's end mark; to join data sets, use dpt-shard cat");
+        return dpt_fail(
+            "something follows the stream's end mark; to join data sets, use dpt-shard cat");
     }
     return NULL;
 }

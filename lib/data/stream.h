@@ -4,7 +4,11 @@
 
 #include "base/atomic.h"
 
-typedef enum dpt_record_kind { DPT_INDEX_RECORD = 'I', DPT_SHARD_RECORD = 'S', DPT_END_RECORD = 'E' } dpt_record_kind;
+typedef enum dpt_record_kind {
+    DPT_INDEX_RECORD = 'I',
+    DPT_SHARD_RECORD = 'S',
+    DPT_END_RECORD = 'E'
+} dpt_record_kind;
 
 typedef struct dpt_record {
     dpt_record_kind kind;

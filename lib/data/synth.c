@@ -61,7 +61,8 @@ static int64_t draw_jet(dpt_synthesizer *synthesizer, uint64_t key)
         double centre = 0.45 * dpt_random_normal(traits, feature);
         double spread = 0.6 + 0.8 * dpt_random_uniform(dpt_random(traits, JET_FEATURES), feature);
         double unit = (double)(1 << feature % 8);
-        synthesizer->values[feature] = (float)(unit * (centre + spread * dpt_random_normal(key, feature)));
+        synthesizer->values[feature] =
+            (float)(unit * (centre + spread * dpt_random_normal(key, feature)));
     }
     return JET_FEATURES;
 }
@@ -80,7 +81,8 @@ static dpt_error *number_names(dpt_pool *pool, const char *stem, int64_t count, 
     return NULL;
 }
 
-dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *name, int64_t samples, int64_t seed, dpt_synthesizer *synthesizer)
+dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *name, int64_t samples, int64_t seed,
+                                dpt_synthesizer *synthesizer)
 {
     const struct dpt_synthetic_kind *kind = NULL;
     dpt_hint hint = {.wrong = name};
@@ -89,26 +91,33 @@ dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *name, int64_t sample
         dpt_hint_offer(&hint, kinds[i].name);
     }
     if (!kind) {
-        return dpt_fail_usage("there is no synthetic set '%s'; %s", name, dpt_hint_phrase(&hint).text);
+        return dpt_fail_usage("there is no synthetic set '%s'; %s", name,
+                              dpt_hint_phrase(&hint).text);
     }
-    *synthesizer = (dpt_synthesizer){.schema = {.samples = samples ? samples : kind->samples, .synthetic = true},
-                                     .kind = kind, .key = dpt_random_key(seed, DPT_FOR_SYNTHESIS)};
-    dpt_field x = {.name = "x", .layout = kind->layout, .dtype = DPT_F32, .shape = DPT_SHAPE(kind->width)};
+    *synthesizer = (dpt_synthesizer){
+        .schema = {.samples = samples ? samples : kind->samples, .synthetic = true},
+        .kind = kind,
+        .key = dpt_random_key(seed, DPT_FOR_SYNTHESIS)};
+    dpt_field x = {
+        .name = "x", .layout = kind->layout, .dtype = DPT_F32, .shape = DPT_SHAPE(kind->width)};
     dpt_field label = {.name = kind->label, .dtype = DPT_I64};
     DPT_TRY(number_names(pool, kind->feature, kind->width, &x.features));
     DPT_TRY(number_names(pool, kind->class_name, kind->classes, &label.classes));
     DPT_TRY(dpt_schema_add(pool, &synthesizer->schema, x));
     DPT_TRY(dpt_schema_add(pool, &synthesizer->schema, label));
-    DPT_TRY(dpt_schema_add(pool, &synthesizer->schema, (dpt_field){.name = "id", .layout = DPT_TEXT, .dtype = DPT_U8}));
+    DPT_TRY(dpt_schema_add(pool, &synthesizer->schema,
+                           (dpt_field){.name = "id", .layout = DPT_TEXT, .dtype = DPT_U8}));
     DPT_TRY(DPT_NEW(pool, synthesizer->values, kind->width));
     return DPT_NEW(pool, synthesizer->indices, kind->width);
 }
 
 void dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample)
 {
-    int64_t count = synthesizer->kind->draw(synthesizer, dpt_random(synthesizer->key, (uint64_t)sample));
+    int64_t count =
+        synthesizer->kind->draw(synthesizer, dpt_random(synthesizer->key, (uint64_t)sample));
     synthesizer->id = dpt_phrase_of("synthetic-%" PRId64, sample);
     synthesizer->cells[0] = (dpt_cell){synthesizer->values, synthesizer->indices, count};
     synthesizer->cells[1] = (dpt_cell){&synthesizer->label, NULL, 1};
-    synthesizer->cells[2] = (dpt_cell){synthesizer->id.text, NULL, (int64_t)strlen(synthesizer->id.text)};
+    synthesizer->cells[2] =
+        (dpt_cell){synthesizer->id.text, NULL, (int64_t)strlen(synthesizer->id.text)};
 }

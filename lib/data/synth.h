@@ -16,8 +16,8 @@ typedef struct dpt_synthesizer {
 } dpt_synthesizer;
 
 /* With 0 samples, the kind's own default. Seeds give other samples of the same problem. */
-DPT_CHECKED dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *kind, int64_t samples, int64_t seed,
-                                            dpt_synthesizer *synthesizer);
+DPT_CHECKED dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *kind, int64_t samples,
+                                            int64_t seed, dpt_synthesizer *synthesizer);
 void dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample);
 
 #endif

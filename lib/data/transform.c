@@ -33,7 +33,9 @@ static dpt_error *normalize_total(const dpt_step *step, dpt_sample *sample)
     double total = 0;
     for (int64_t i = 0; i < sample->count; i++) {
         if (sample->values[i] < 0) {
-            return dpt_fail("normalize_total needs counts, but finds %g; is the data transformed already?", sample->values[i]);
+            return dpt_fail(
+                "normalize_total needs counts, but finds %g; is the data transformed already?",
+                sample->values[i]);
         }
         total += isnan(sample->values[i]) ? 0 : sample->values[i];
     }
@@ -49,7 +51,9 @@ static dpt_error *take_log1p(const dpt_step *step, dpt_sample *sample)
     for (int64_t i = 0; i < sample->count; i++) {
         float value = sample->values[i];
         if (value <= -1) {
-            return dpt_fail("log1p needs values above -1, but finds %g; is the data transformed already?", value);
+            return dpt_fail(
+                "log1p needs values above -1, but finds %g; is the data transformed already?",
+                value);
         }
         sample->values[i] = value == 0 ? 0 : log1pf(value);
     }
@@ -142,25 +146,33 @@ dpt_error *dpt_step_apply(const dpt_step *step, dpt_sample *sample)
     if (sample->sparse && !kinds[step->kind].keeps_zeros) {
         int64_t width = dpt_shape_count(step->input);
         dpt_sample_spread(sample, width, sample->spare);
-        *sample = (dpt_sample){.values = sample->spare, .spare = sample->values, .indices = sample->indices, .count = width};
+        *sample = (dpt_sample){.values = sample->spare,
+                               .spare = sample->values,
+                               .indices = sample->indices,
+                               .count = width};
     }
     return kinds[step->kind].apply(step, sample);
 }
 
 static dpt_error *parse_argument(const struct kind *kind, const dpt_names *words, double *argument)
 {
-    static const char *const wanted[] = {"no number", "at most one positive number", "one whole number from 1",
-                                         "one number other than 0", "one number"};
+    static const char *const wanted[] = {"no number", "at most one positive number",
+                                         "one whole number from 1", "one number other than 0",
+                                         "one number"};
     *argument = NAN;
-    bool given = words->count == 2 && dpt_parse_real(words->items[1], argument) && isfinite((float)*argument);
+    bool given = words->count == 2 && dpt_parse_real(words->items[1], argument) &&
+                 isfinite((float)*argument);
     const bool fits[] = {
         [NONE] = words->count == 1,
         [OPTIONAL_POSITIVE] = words->count == 1 || (given && (float)*argument > 0),
-        [COUNT] = given && *argument >= 1 && *argument <= INT32_MAX && *argument == floor(*argument),
+        [COUNT] =
+            given && *argument >= 1 && *argument <= INT32_MAX && *argument == floor(*argument),
         [NONZERO] = given && (float)*argument != 0,
         [ANY] = given,
     };
-    return fits[kind->argument] ? NULL : dpt_fail_usage("%s takes %s, and commas separate the steps", kind->name, wanted[kind->argument]);
+    return fits[kind->argument] ? NULL
+                                : dpt_fail_usage("%s takes %s, and commas separate the steps",
+                                                 kind->name, wanted[kind->argument]);
 }
 
 static dpt_error *parse_step(const char *text, bool for_target, dpt_step *step)
@@ -174,15 +186,18 @@ static dpt_error *parse_step(const char *text, bool for_target, dpt_step *step)
         if (strcmp(hint.wrong, kind->name) != 0) {
             dpt_hint_offer(&hint, kind->name);
         } else if (for_target && !kind->suits_targets) {
-            return dpt_fail_usage("%s cannot be undone in predictions, so it is not for targets", kind->name);
+            return dpt_fail_usage("%s cannot be undone in predictions, so it is not for targets",
+                                  kind->name);
         } else {
             return parse_argument(kind, &words, &step->argument);
         }
     }
-    return dpt_fail_usage("there is no transform '%s'; %s", hint.wrong, dpt_hint_phrase(&hint).text);
+    return dpt_fail_usage("there is no transform '%s'; %s", hint.wrong,
+                          dpt_hint_phrase(&hint).text);
 }
 
-dpt_error *dpt_transform_parse(dpt_pool *pool, const char *text, bool for_target, dpt_transform *transform)
+dpt_error *dpt_transform_parse(dpt_pool *pool, const char *text, bool for_target,
+                               dpt_transform *transform)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names steps;
@@ -215,7 +230,9 @@ static dpt_error *make_room(dpt_pool *pool, dpt_step *step)
         step->total = (float)step->argument;
     } else if (step->kind == DPT_TOP_VARIANCE) {
         if (step->input.axes != 1 || width > INT32_MAX) {
-            return dpt_fail_usage("top_variance needs a list of features, but a sample has shape %s", dpt_shape_phrase(step->input).text);
+            return dpt_fail_usage(
+                "top_variance needs a list of features, but a sample has shape %s",
+                dpt_shape_phrase(step->input).text);
         }
         step->output = DPT_SHAPE(dpt_min(width, (int64_t)step->argument));
         DPT_TRY(DPT_NEW(pool, step->kept, step->output.size[0]));
@@ -228,13 +245,16 @@ static dpt_error *make_room(dpt_pool *pool, dpt_step *step)
     return NULL;
 }
 
-dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed, dpt_shape input, dpt_transform *transform)
+dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed, dpt_shape input,
+                               dpt_transform *transform)
 {
     *transform = (dpt_transform){.count = parsed->count, .output = input};
     DPT_TRY(DPT_NEW(pool, transform->steps, parsed->count));
     for (int i = 0; i < parsed->count; i++) {
         dpt_step *step = &transform->steps[i];
-        *step = (dpt_step){.kind = parsed->steps[i].kind, .argument = parsed->steps[i].argument, .input = transform->output};
+        *step = (dpt_step){.kind = parsed->steps[i].kind,
+                           .argument = parsed->steps[i].argument,
+                           .input = transform->output};
         DPT_TRY(make_room(pool, step));
         transform->output = step->output;
     }
@@ -254,12 +274,14 @@ dpt_error *dpt_step_index(dpt_step *step)
     return NULL;
 }
 
-dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform, const char *prefix, dpt_safetensors *file)
+dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform, const char *prefix,
+                              dpt_safetensors *file)
 {
     for (int i = 0; i < transform->count; i++) {
         const dpt_step *step = &transform->steps[i];
         const dpt_array arrays[] = {
-            {"total", DPT_F32, DPT_SHAPE(1), step->kind == DPT_NORMALIZE_TOTAL ? &step->total : NULL, 0},
+            {"total", DPT_F32, DPT_SHAPE(1),
+             step->kind == DPT_NORMALIZE_TOTAL ? &step->total : NULL, 0},
             {"indices", DPT_I32, step->output, step->kept, 0},
             {"mean", DPT_F32, DPT_SHAPE(step->channels), step->mean, 0},
             {"std", DPT_F32, DPT_SHAPE(step->channels), step->deviation, 0},

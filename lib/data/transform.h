@@ -43,14 +43,17 @@ typedef struct dpt_sample {
 } dpt_sample;
 
 /* Targets take only the steps that work on each value alone. */
-DPT_CHECKED dpt_error *dpt_transform_parse(dpt_pool *pool, const char *text, bool for_target, dpt_transform *transform);
+DPT_CHECKED dpt_error *dpt_transform_parse(dpt_pool *pool, const char *text, bool for_target,
+                                           dpt_transform *transform);
 DPT_CHECKED dpt_error *dpt_transform_print(dpt_buffer *text, const dpt_transform *transform);
 
 /* Copies a parsed transform for samples of a shape, with room for what fitting finds. */
-DPT_CHECKED dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed, dpt_shape input, dpt_transform *transform);
+DPT_CHECKED dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed,
+                                           dpt_shape input, dpt_transform *transform);
 
 /* Appends what fitting found, as tensors PREFIX.STEP.NAME that point into the transform. */
-DPT_CHECKED dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform, const char *prefix, dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform,
+                                          const char *prefix, dpt_safetensors *file);
 /* Due after those tensors have been filled from a file. */
 DPT_CHECKED dpt_error *dpt_transform_index(dpt_transform *transform);
 

@@ -25,7 +25,8 @@ static dpt_error *write_index(const dpt_writer *writer)
 {
     DPT_SCOPED_POOL(scratch);
     json_t *index;
-    DPT_TRY(dpt_json_pack(scratch, &index, "{ss si}", "format", DPT_DATASET_FORMAT, "version", DPT_DATASET_VERSION));
+    DPT_TRY(dpt_json_pack(scratch, &index, "{ss si}", "format", DPT_DATASET_FORMAT, "version",
+                          DPT_DATASET_VERSION));
     json_t *schema;
     DPT_TRY(dpt_json_pack(scratch, &schema, "o", dpt_schema_to_json(&writer->schema)));
     DPT_TRY(dpt_json_merge(index, schema));
@@ -36,14 +37,16 @@ static dpt_error *write_index(const dpt_writer *writer)
     DPT_TRY(dpt_json_print(&text, index, JSON_INDENT(1)));
     DPT_TRY(dpt_buffer_add(&text, "\n", 1));
     if (writer->stream) {
-        return dpt_record_write(writer->stream, (dpt_record){DPT_INDEX_RECORD, 0, dpt_buffer_bytes(&text)});
+        return dpt_record_write(writer->stream,
+                                (dpt_record){DPT_INDEX_RECORD, 0, dpt_buffer_bytes(&text)});
     }
     char *path;
     DPT_TRY(dpt_path_join(scratch, writer->directory, DPT_INDEX_NAME, &path));
     return dpt_write_atomically(path, dpt_buffer_bytes(&text));
 }
 
-dpt_error *dpt_writer_open(dpt_pool *pool, const char *directory, const dpt_schema *schema, dpt_storage storage, dpt_writer **opened)
+dpt_error *dpt_writer_open(dpt_pool *pool, const char *directory, const dpt_schema *schema,
+                           dpt_storage storage, dpt_writer **opened)
 {
     dpt_writer *writer;
     DPT_TRY(DPT_NEW(pool, writer, 1));
@@ -75,11 +78,13 @@ static dpt_error *write_shard(dpt_writer *writer)
         return dpt_record_write(writer->stream, (dpt_record){DPT_SHARD_RECORD, samples, file});
     }
     char *path;
-    DPT_TRY(dpt_format(scratch, &path, "%s/shard-%05zu.safetensors%s", writer->directory, json_array_size(writer->entries),
-                       writer->storage.gzip ? ".gz" : ""));
+    DPT_TRY(dpt_format(scratch, &path, "%s/shard-%05zu.safetensors%s", writer->directory,
+                       json_array_size(writer->entries), writer->storage.gzip ? ".gz" : ""));
     DPT_TRY(dpt_write_atomically(path, file));
-    return dpt_json_append(writer->entries, json_pack("{ss sI sI sI}", "file", dpt_path_name(path), "samples", (json_int_t)samples,
-                                                      "bytes", (json_int_t)file.size, "crc32", (json_int_t)dpt_crc32(file)));
+    return dpt_json_append(writer->entries,
+                           json_pack("{ss sI sI sI}", "file", dpt_path_name(path), "samples",
+                                     (json_int_t)samples, "bytes", (json_int_t)file.size, "crc32",
+                                     (json_int_t)dpt_crc32(file)));
 }
 
 int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
@@ -110,7 +115,8 @@ dpt_error *dpt_writer_finish(dpt_writer *writer)
         DPT_TRY(write_shard(writer));
     }
     if (writer->written != writer->schema.samples) {
-        return dpt_fail("%" PRId64 " samples arrived where %" PRId64 " were announced", writer->written, writer->schema.samples);
+        return dpt_fail("%" PRId64 " samples arrived where %" PRId64 " were announced",
+                        writer->written, writer->schema.samples);
     }
     if (!writer->stream) {
         return write_index(writer);

@@ -13,7 +13,8 @@ typedef struct dpt_writer dpt_writer;
 
 /* Writes into `directory`, which it makes, or with NULL to standard output. The schema must give
  * the number of samples to come; the writer counts missing values itself. */
-DPT_CHECKED dpt_error *dpt_writer_open(dpt_pool *pool, const char *directory, const dpt_schema *schema, dpt_storage storage,
+DPT_CHECKED dpt_error *dpt_writer_open(dpt_pool *pool, const char *directory,
+                                       const dpt_schema *schema, dpt_storage storage,
                                        dpt_writer **writer);
 DPT_CHECKED dpt_error *dpt_writer_add(dpt_writer *writer, const dpt_cell *cells);
 /* Until this succeeds, no reader takes the output for whole. */

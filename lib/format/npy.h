@@ -8,7 +8,7 @@
 
 typedef struct dpt_npy {
     dpt_shape shape;
-    dpt_dtype dtype; /* of text: U8 for bytes, U32 for code points */
+    dpt_dtype dtype;    /* of text: U8 for bytes, U32 for code points */
     int64_t characters; /* of each text, or 0 for numbers */
     bool big_endian, column_major;
     size_t data_offset;

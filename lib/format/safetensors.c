@@ -29,12 +29,14 @@ const dpt_array *dpt_safetensors_find(const dpt_safetensors *file, const char *n
     return NULL;
 }
 
-dpt_error *dpt_safetensors_require(const dpt_safetensors *file, const dpt_array *wanted, const dpt_array **found)
+dpt_error *dpt_safetensors_require(const dpt_safetensors *file, const dpt_array *wanted,
+                                   const dpt_array **found)
 {
     *found = dpt_safetensors_find(file, wanted->name);
-    if (!*found || (*found)->dtype != wanted->dtype || !dpt_shape_equal((*found)->shape, wanted->shape)) {
-        return dpt_fail("it lacks the tensor %s of type %s and shape %s", wanted->name, dpt_dtypes[wanted->dtype].name,
-                        dpt_shape_phrase(wanted->shape).text);
+    if (!*found || (*found)->dtype != wanted->dtype ||
+        !dpt_shape_equal((*found)->shape, wanted->shape)) {
+        return dpt_fail("it lacks the tensor %s of type %s and shape %s", wanted->name,
+                        dpt_dtypes[wanted->dtype].name, dpt_shape_phrase(wanted->shape).text);
     }
     return NULL;
 }

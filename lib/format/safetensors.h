@@ -29,7 +29,8 @@ static inline size_t dpt_array_bytes(const dpt_array *array)
 DPT_CHECKED dpt_error *dpt_safetensors_add(dpt_pool *pool, dpt_safetensors *file, dpt_array array);
 const dpt_array *dpt_safetensors_find(const dpt_safetensors *file, const char *name);
 /* Finds the array with the name, type and shape of `wanted`, or fails. */
-DPT_CHECKED dpt_error *dpt_safetensors_require(const dpt_safetensors *file, const dpt_array *wanted, const dpt_array **found);
+DPT_CHECKED dpt_error *dpt_safetensors_require(const dpt_safetensors *file, const dpt_array *wanted,
+                                               const dpt_array **found);
 
 /* Sets the offsets and the size, and gives what precedes the first array. */
 DPT_CHECKED dpt_error *dpt_safetensors_header(dpt_pool *pool, dpt_safetensors *file,
@@ -39,8 +40,10 @@ DPT_CHECKED dpt_error *dpt_safetensors_build(dpt_pool *pool, dpt_safetensors *fi
                                              uint8_t **image);
 
 /* Reads a whole file, which may be gzip-compressed. A plain one must outlive its arrays. */
-DPT_CHECKED dpt_error *dpt_safetensors_unpack(dpt_pool *pool, dpt_bytes stored, dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_safetensors_unpack(dpt_pool *pool, dpt_bytes stored,
+                                              dpt_safetensors *file);
 /* The same without the arrays' data, so that little needs unpacking. */
-DPT_CHECKED dpt_error *dpt_safetensors_peek(dpt_pool *pool, dpt_bytes stored, dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_safetensors_peek(dpt_pool *pool, dpt_bytes stored,
+                                            dpt_safetensors *file);
 
 #endif

@@ -10,10 +10,10 @@ struct group {
 
 /* What is known of a base tensor. */
 struct origin {
-    int group;      /* that computes it, or -1 */
-    bool folded;    /* so that it is complete only when its group ends */
-    bool escapes;   /* from its group, so that it needs memory */
-    int held_in;    /* a register of its group */
+    int group;    /* that computes it, or -1 */
+    bool folded;  /* so that it is complete only when its group ends */
+    bool escapes; /* from its group, so that it needs memory */
+    int held_in;  /* a register of its group */
 };
 
 struct fusion {
@@ -58,7 +58,8 @@ static void form_groups(struct fusion *fusion)
     int run_start = 0;
     for (int i = 0; i < g->node_count; i++) {
         const dpt_node *node = &g->nodes[i];
-        int chosen = is_pointwise(node) ? choose_group(fusion, node, run_start) : fusion->group_count;
+        int chosen =
+            is_pointwise(node) ? choose_group(fusion, node, run_start) : fusion->group_count;
         struct group *group = &fusion->groups[chosen];
         fusion->group_count += chosen == fusion->group_count;
         group->members[group->member_count++] = i;
@@ -72,8 +73,10 @@ static void form_groups(struct fusion *fusion)
             origin->escapes |= origin->group != chosen;
         }
         dpt_value output = node->outputs[0];
-        fusion->origins[output] = (struct origin){.group = chosen, .folded = node->op == DPT_FOLD,
-                                                  .escapes = g->tensors[output].space != DPT_ACTIVATIONS};
+        fusion->origins[output] =
+            (struct origin){.group = chosen,
+                            .folded = node->op == DPT_FOLD,
+                            .escapes = g->tensors[output].space != DPT_ACTIVATIONS};
     }
 }
 
@@ -87,7 +90,8 @@ static int register_of(const struct fusion *fusion, int group, const dpt_node *m
         return fusion->origins[base].held_in;
     }
     int found = 0;
-    while (found < fused->input_count && (fused->inputs[found] != base || map->input_access[found] != access)) {
+    while (found < fused->input_count &&
+           (fused->inputs[found] != base || map->input_access[found] != access)) {
         found++;
     }
     fused->input_count += found == fused->input_count;

@@ -42,7 +42,8 @@ dpt_value dpt_arena(dpt_graph *g, dpt_space space, int64_t offset, dpt_shape sha
         return 0;
     }
     dpt_value value = g->tensor_count++;
-    g->tensors[value] = (dpt_tensor){.shape = shape, .base = value, .space = space, .offset = offset};
+    g->tensors[value] =
+        (dpt_tensor){.shape = shape, .base = value, .space = space, .offset = offset};
     return value;
 }
 
@@ -75,7 +76,8 @@ dpt_value dpt_node_add(dpt_graph *g, dpt_node node, dpt_shape shape)
     if (!output || !dpt_graph_check(g, DPT_RESERVE(g->pool, g->nodes, g->node_count + 1))) {
         return 0;
     }
-    for (; node.input_count < DPT_MOST_OPERANDS && node.inputs[node.input_count]; node.input_count++) {
+    for (; node.input_count < DPT_MOST_OPERANDS && node.inputs[node.input_count];
+         node.input_count++) {
         g->tensors[output].varies |= g->tensors[node.inputs[node.input_count]].varies;
     }
     node.outputs[0] = output;

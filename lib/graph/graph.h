@@ -24,7 +24,7 @@ typedef enum dpt_space {
 
 typedef struct dpt_tensor {
     dpt_shape shape;
-    dpt_value base; /* whose elements these are: itself, unless it is a view */
+    dpt_value base;  /* whose elements these are: itself, unless it is a view */
     dpt_space space; /* of a base, as is the offset */
     int64_t offset;
     bool varies; /* with some variable, so that a gradient flows back through it */

@@ -20,10 +20,12 @@ static void take_first_gap(struct planner *planner, dpt_value value)
 {
     struct block block = {value, 0, dpt_padded(dpt_count_of(planner->g, value))};
     int at = 0;
-    for (; at < planner->block_count && block.offset + block.size > planner->blocks[at].offset; at++) {
+    for (; at < planner->block_count && block.offset + block.size > planner->blocks[at].offset;
+         at++) {
         block.offset = planner->blocks[at].offset + planner->blocks[at].size;
     }
-    memmove(&planner->blocks[at + 1], &planner->blocks[at], (size_t)(planner->block_count++ - at) * sizeof block);
+    memmove(&planner->blocks[at + 1], &planner->blocks[at],
+            (size_t)(planner->block_count++ - at) * sizeof block);
     planner->blocks[at] = block;
     planner->g->tensors[value].offset = block.offset;
     planner->g->activation_count = dpt_max(planner->g->activation_count, block.offset + block.size);
@@ -41,7 +43,8 @@ static bool may_overwrite(const dpt_node *node, dpt_value owner, int output)
             input = i;
         }
     }
-    for (int step = map->outputs[output].source - DPT_MOST_OPERANDS + 1; step < map->step_count; step++) {
+    for (int step = map->outputs[output].source - DPT_MOST_OPERANDS + 1; step < map->step_count;
+         step++) {
         if (map->steps[step].a == input || map->steps[step].b == input) {
             return false;
         }
@@ -62,7 +65,8 @@ static bool take_input_block(struct planner *planner, int index, int output)
     }
     for (int i = 0; i < planner->block_count; i++) {
         struct block *block = &planner->blocks[i];
-        if (planner->last_readers[block->owner] == index && may_overwrite(node, block->owner, output)) {
+        if (planner->last_readers[block->owner] == index &&
+            may_overwrite(node, block->owner, output)) {
             block->owner = node->outputs[output];
             planner->g->tensors[block->owner].offset = block->offset;
             return true;
@@ -107,7 +111,8 @@ dpt_error *dpt_place_activations(dpt_graph *g)
         const dpt_node *node = &g->nodes[index];
         for (int output = 0; output < node->output_count; output++) {
             dpt_value value = node->outputs[output];
-            if (g->tensors[value].space == DPT_ACTIVATIONS && !take_input_block(&planner, index, output)) {
+            if (g->tensors[value].space == DPT_ACTIVATIONS &&
+                !take_input_block(&planner, index, output)) {
                 take_first_gap(&planner, value);
             }
             if (g->activation_count > DPT_MOST_ELEMENTS) {

@@ -27,12 +27,14 @@ dpt_value dpt_flatten(dpt_graph *g, dpt_value x)
     if (shape.axes == 0) {
         return dpt_reshape(g, x, DPT_SHAPE(1, 1));
     }
-    return dpt_reshape(g, x, DPT_SHAPE(shape.size[0], dpt_shape_count(dpt_shape_drop_first(shape))));
+    return dpt_reshape(g, x,
+                       DPT_SHAPE(shape.size[0], dpt_shape_count(dpt_shape_drop_first(shape))));
 }
 
 dpt_value dpt_detach(dpt_graph *g, dpt_value x)
 {
-    dpt_value view = dpt_node_add_view(g, (dpt_node){.op = DPT_VIEW, .inputs = {x}}, dpt_shape_of(g, x));
+    dpt_value view =
+        dpt_node_add_view(g, (dpt_node){.op = DPT_VIEW, .inputs = {x}}, dpt_shape_of(g, x));
     g->tensors[view].varies = false;
     return view;
 }
@@ -69,7 +71,8 @@ static bool find_access(dpt_shape part, dpt_shape whole, int cut, dpt_access *ac
     for (int i = 0; part.axes <= whole.axes && i < DPT_COUNT(simplest_first); i++) {
         *access = simplest_first[i];
         if (has_sizes(part, whole, 0, cut, *access == DPT_FULL || *access == DPT_PER_ROW) &&
-            has_sizes(part, whole, cut, whole.axes, *access == DPT_FULL || *access == DPT_PER_COLUMN)) {
+            has_sizes(part, whole, cut, whole.axes,
+                      *access == DPT_FULL || *access == DPT_PER_COLUMN)) {
             return true;
         }
     }
@@ -93,7 +96,8 @@ static bool find_grid(dpt_node *node, dpt_shape whole, dpt_shape a, dpt_shape b)
     return false;
 }
 
-static dpt_value elementwise(dpt_graph *g, dpt_function function, dpt_value a, dpt_value b, dpt_shape shape)
+static dpt_value elementwise(dpt_graph *g, dpt_function function, dpt_value a, dpt_value b,
+                             dpt_shape shape)
 {
     dpt_node node = {.op = DPT_ELEMENTWISE, .inputs = {a, b}, .pointwise.function = function};
     if (!find_grid(&node, shape, dpt_shape_of(g, a), dpt_shape_of(g, b))) {
@@ -130,7 +134,8 @@ dpt_value dpt_fold_to(dpt_graph *g, dpt_fold fold, dpt_value x, dpt_shape shape)
     if (!find_grid(&node, dpt_shape_of(g, x), shape, shape)) {
         return refuse(g, "fold between", dpt_shape_of(g, x), shape);
     }
-    return node.pointwise.access[0] == DPT_FULL ? dpt_reshape(g, x, shape) : dpt_node_add(g, node, shape);
+    return node.pointwise.access[0] == DPT_FULL ? dpt_reshape(g, x, shape)
+                                                : dpt_node_add(g, node, shape);
 }
 
 dpt_value dpt_fold_last(dpt_graph *g, dpt_fold fold, dpt_value x)
@@ -152,15 +157,20 @@ static void move_to(dpt_graph *g, dpt_value output, dpt_value place)
 
 void dpt_store(dpt_graph *g, dpt_value x, dpt_value place)
 {
-    move_to(g, dpt_unary(g, DPT_COPY, dpt_reshape(g, dpt_detach(g, x), dpt_shape_of(g, place))), place);
+    move_to(g, dpt_unary(g, DPT_COPY, dpt_reshape(g, dpt_detach(g, x), dpt_shape_of(g, place))),
+            place);
 }
 
-dpt_value dpt_product(dpt_graph *g, dpt_value a, bool transpose_a, dpt_value b, bool transpose_b, dpt_value bias)
+dpt_value dpt_product(dpt_graph *g, dpt_value a, bool transpose_a, dpt_value b, bool transpose_b,
+                      dpt_value bias)
 {
     dpt_shape left = dpt_shape_of(g, a);
     dpt_shape right = dpt_shape_of(g, b);
-    dpt_matmul matmul = {.rows = left.size[transpose_a], .columns = right.size[!transpose_b],
-                         .depth = left.size[!transpose_a], .transpose_a = transpose_a, .transpose_b = transpose_b};
+    dpt_matmul matmul = {.rows = left.size[transpose_a],
+                         .columns = right.size[!transpose_b],
+                         .depth = left.size[!transpose_a],
+                         .transpose_a = transpose_a,
+                         .transpose_b = transpose_b};
     if (left.axes != 2 || right.axes != 2 || matmul.depth != right.size[transpose_b]) {
         return refuse(g, "multiply", left, right);
     }
@@ -168,7 +178,8 @@ dpt_value dpt_product(dpt_graph *g, dpt_value a, bool transpose_a, dpt_value b, 
     if (bias && !dpt_shape_equal(dpt_shape_of(g, bias), DPT_SHAPE(matmul.columns))) {
         return refuse(g, "add", shape, dpt_shape_of(g, bias));
     }
-    return dpt_node_add(g, (dpt_node){.op = DPT_MATMUL, .inputs = {a, b, bias}, .matmul = matmul}, shape);
+    return dpt_node_add(g, (dpt_node){.op = DPT_MATMUL, .inputs = {a, b, bias}, .matmul = matmul},
+                        shape);
 }
 
 dpt_value dpt_uniform(dpt_graph *g, dpt_value keys, dpt_shape shape)
@@ -177,7 +188,8 @@ dpt_value dpt_uniform(dpt_graph *g, dpt_value keys, dpt_shape shape)
         dpt_shape_count(dpt_shape_drop_first(shape)) > UINT32_MAX) {
         return refuse(g, "draw random numbers for", dpt_shape_of(g, keys), shape);
     }
-    return dpt_node_add(g, (dpt_node){.op = DPT_UNIFORM, .inputs = {keys}, .stream = g->stream_count++}, shape);
+    return dpt_node_add(
+        g, (dpt_node){.op = DPT_UNIFORM, .inputs = {keys}, .stream = g->stream_count++}, shape);
 }
 
 dpt_value dpt_allreduce(dpt_graph *g, dpt_value x)

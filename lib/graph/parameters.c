@@ -7,7 +7,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static dpt_error *declare(dpt_parameters *parameters, const char *name, dpt_shape shape, double bound)
+static dpt_error *declare(dpt_parameters *parameters, const char *name, dpt_shape shape,
+                          double bound)
 {
     if (parameters->laid_out) {
         return dpt_fail("the model has no tensor %s", name);
@@ -15,8 +16,8 @@ static dpt_error *declare(dpt_parameters *parameters, const char *name, dpt_shap
     DPT_TRY(dpt_context(dpt_shape_check(shape), "tensor %s", name));
     DPT_TRY(DPT_RESERVE(parameters->pool, parameters->items, parameters->count + 1));
     DPT_TRY(dpt_names_add(parameters->pool, &parameters->names, name, strlen(name)));
-    parameters->items[parameters->count] =
-        (dpt_parameter){.name = parameters->names.items[parameters->count], .shape = shape, .bound = bound};
+    parameters->items[parameters->count] = (dpt_parameter){
+        .name = parameters->names.items[parameters->count], .shape = shape, .bound = bound};
     parameters->count++;
     return NULL;
 }
@@ -47,11 +48,13 @@ dpt_error *dpt_parameters_freeze(dpt_parameters *parameters, const char *pattern
 {
     DPT_SCOPED_POOL(scratch);
     char *as_layer;
-    DPT_TRY(dpt_format(scratch, &as_layer, "%s%s*", pattern, dpt_ends_with(pattern, ".") ? "" : "."));
+    DPT_TRY(
+        dpt_format(scratch, &as_layer, "%s%s*", pattern, dpt_ends_with(pattern, ".") ? "" : "."));
     bool matched = false;
     for (int i = 0; i < parameters->count; i++) {
         dpt_parameter *parameter = &parameters->items[i];
-        if (fnmatch(pattern, parameter->name, 0) == 0 || fnmatch(as_layer, parameter->name, 0) == 0) {
+        if (fnmatch(pattern, parameter->name, 0) == 0 ||
+            fnmatch(as_layer, parameter->name, 0) == 0) {
             parameter->frozen = true;
             matched = true;
         }
@@ -86,7 +89,8 @@ void dpt_parameters_draw(const dpt_parameters *parameters, int64_t seed, float *
 {
     for (int i = 0; i < parameters->count; i++) {
         const dpt_parameter *parameter = &parameters->items[i];
-        uint64_t key = dpt_hash(dpt_random_key(seed, DPT_FOR_WEIGHTS), parameter->name, strlen(parameter->name));
+        uint64_t key = dpt_hash(dpt_random_key(seed, DPT_FOR_WEIGHTS), parameter->name,
+                                strlen(parameter->name));
         int64_t count = dpt_shape_count(parameter->shape);
         for (int64_t position = 0; position < count; position++) {
             double uniform = dpt_random_uniform(key, (uint64_t)position);

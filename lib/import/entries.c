@@ -9,7 +9,8 @@ struct dpt_entry {
     double value;
 };
 
-dpt_error *dpt_entries_open(dpt_pool *pool, int64_t rows, int64_t columns, dpt_dtype stored, dpt_entries *entries, dpt_field *field)
+dpt_error *dpt_entries_open(dpt_pool *pool, int64_t rows, int64_t columns, dpt_dtype stored,
+                            dpt_entries *entries, dpt_field *field)
 {
     DPT_TRY(dpt_shape_check(DPT_SHAPE(rows, columns)));
     if (columns > INT32_MAX) {
@@ -28,11 +29,13 @@ dpt_error *dpt_entries_open(dpt_pool *pool, int64_t rows, int64_t columns, dpt_d
 dpt_error *dpt_entries_add(dpt_entries *entries, int64_t row, int64_t column, double value)
 {
     if (row < 0 || row >= entries->rows || column < 0 || column >= entries->columns) {
-        return dpt_fail("an entry lies outside its %" PRId64 " samples and %" PRId64 " features", entries->rows, entries->columns);
+        return dpt_fail("an entry lies outside its %" PRId64 " samples and %" PRId64 " features",
+                        entries->rows, entries->columns);
     }
     DPT_TRY(DPT_RESERVE(entries->pool, entries->items, entries->count + 1));
     int64_t place = row * entries->columns + column;
-    entries->sorted = entries->count == 0 || (entries->sorted && entries->items[entries->count - 1].place <= place);
+    entries->sorted = entries->count == 0 ||
+                      (entries->sorted && entries->items[entries->count - 1].place <= place);
     entries->items[entries->count++] = (struct dpt_entry){place, value};
     return NULL;
 }
@@ -64,7 +67,8 @@ static dpt_error *store(const dpt_entries *entries, int64_t index, double value)
         ((float *)entries->values)[index] = (float)value;
     } else if (entries->dtype == DPT_F64) {
         ((double *)entries->values)[index] = value;
-    } else if (value != floor(value) || fabs(value) > (entries->dtype == DPT_I32 ? INT32_MAX : 0x1p53)) {
+    } else if (value != floor(value) ||
+               fabs(value) > (entries->dtype == DPT_I32 ? INT32_MAX : 0x1p53)) {
         return dpt_fail("it is a matrix of integers, but holds the value %g", value);
     } else if (entries->dtype == DPT_I32) {
         ((int32_t *)entries->values)[index] = (int32_t)value;

@@ -16,9 +16,10 @@ typedef struct dpt_entries {
 } dpt_entries;
 
 /* Also describes the rows as a field, with a type that holds values of the `stored` one. */
-DPT_CHECKED dpt_error *dpt_entries_open(dpt_pool *pool, int64_t rows, int64_t columns, dpt_dtype stored, dpt_entries *entries,
-                                        dpt_field *field);
-DPT_CHECKED dpt_error *dpt_entries_add(dpt_entries *entries, int64_t row, int64_t column, double value);
+DPT_CHECKED dpt_error *dpt_entries_open(dpt_pool *pool, int64_t rows, int64_t columns,
+                                        dpt_dtype stored, dpt_entries *entries, dpt_field *field);
+DPT_CHECKED dpt_error *dpt_entries_add(dpt_entries *entries, int64_t row, int64_t column,
+                                       double value);
 /* The cell is valid until the next call. */
 DPT_CHECKED dpt_error *dpt_entries_row(dpt_entries *entries, int64_t row, dpt_cell *cell);
 

@@ -18,7 +18,9 @@ dpt_error *dpt_h5_failure(void)
     dpt_phrase reason = {"no reason given"};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_reason, &reason);
     if (strstr(reason.text, "required filter")) {
-        return dpt_fail("HDF5 cannot unpack it: %s; set HDF5_PLUGIN_PATH, or save it with gzip compression", reason.text);
+        return dpt_fail(
+            "HDF5 cannot unpack it: %s; set HDF5_PLUGIN_PATH, or save it with gzip compression",
+            reason.text);
     }
     return dpt_fail("HDF5 cannot read it, so it may be damaged: %s", reason.text);
 }
@@ -93,7 +95,8 @@ dpt_error *dpt_h5_children(dpt_pool *pool, hid_t object, dpt_names *names)
     }
     for (hsize_t i = 0; i < group.nlinks; i++) {
         char name[1024];
-        if (H5Lget_name_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_INC, i, name, sizeof name, H5P_DEFAULT) < 0) {
+        if (H5Lget_name_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_INC, i, name, sizeof name,
+                               H5P_DEFAULT) < 0) {
             return dpt_h5_failure();
         }
         DPT_TRY(dpt_names_add(pool, names, name, strlen(name)));
@@ -127,7 +130,8 @@ dpt_phrase dpt_h5_text_attribute(hid_t object, const char *name)
         if (H5Aread(attribute, type, &variable) >= 0 && variable) {
             text = dpt_phrase_of("%s", variable);
         }
-    } else if (H5Tget_class(type) == H5T_STRING && H5Tget_size(type) < sizeof text.text && H5Aread(attribute, type, text.text) < 0) {
+    } else if (H5Tget_class(type) == H5T_STRING && H5Tget_size(type) < sizeof text.text &&
+               H5Aread(attribute, type, text.text) < 0) {
         text.text[0] = '\0';
     }
     H5free_memory(variable);

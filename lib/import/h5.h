@@ -23,7 +23,8 @@ bool dpt_h5_pair_attribute(hid_t object, const char *name, int64_t pair[2]);
 
 /* A dataset, or as "DATASET/MEMBER" one member of its records, read by its first axis. Unlike
  * other sources it can be read in any order, and it may be empty. */
-DPT_CHECKED dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *path, dpt_source *source);
+DPT_CHECKED dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *path,
+                                    dpt_source *source);
 bool dpt_h5_has_array(hid_t parent, const char *path);
 
 /* A group in compressed rows or columns, as AnnData or 10x write it. */

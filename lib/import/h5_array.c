@@ -31,14 +31,16 @@ static dpt_error *read_block(struct array *array, int64_t sample)
     free_texts(array);
     int64_t first = sample - sample % array->block_samples;
     hsize_t start[DPT_MOST_AXES] = {(hsize_t)first};
-    hsize_t sizes[DPT_MOST_AXES] = {(hsize_t)dpt_min(array->block_samples, array->shape.size[0] - first)};
+    hsize_t sizes[DPT_MOST_AXES] = {
+        (hsize_t)dpt_min(array->block_samples, array->shape.size[0] - first)};
     for (int axis = 1; axis < array->shape.axes; axis++) {
         sizes[axis] = (hsize_t)array->shape.size[axis];
     }
     hid_t memory_space = H5Screate_simple(array->shape.axes, sizes, NULL);
     DPT_TRY(dpt_h5_keep(scratch, memory_space));
     if (H5Sselect_hyperslab(array->file_space, H5S_SELECT_SET, start, NULL, sizes, NULL) < 0 ||
-        H5Dread(array->dataset, array->memory_type, memory_space, array->file_space, H5P_DEFAULT, array->block) < 0) {
+        H5Dread(array->dataset, array->memory_type, memory_space, array->file_space, H5P_DEFAULT,
+                array->block) < 0) {
         return dpt_h5_failure();
     }
     array->held = (dpt_range){first, (int64_t)sizes[0]};
@@ -51,8 +53,11 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     if (sample < array->held.first || sample >= array->held.first + array->held.count) {
         DPT_TRY(read_block(array, sample));
     }
-    const char *data = (const char *)array->block + (size_t)(sample - array->held.first) * array->sample_bytes;
-    *cell = (dpt_cell){.values = data, .count = (int64_t)(array->sample_bytes / dpt_dtype_size(source->field.dtype))};
+    const char *data =
+        (const char *)array->block + (size_t)(sample - array->held.first) * array->sample_bytes;
+    *cell =
+        (dpt_cell){.values = data,
+                   .count = (int64_t)(array->sample_bytes / dpt_dtype_size(source->field.dtype))};
     if (array->variable_text) {
         memcpy(&data, data, sizeof data);
         *cell = (dpt_cell){.values = data ? data : "", .count = data ? (int64_t)strlen(data) : 0};
@@ -70,7 +75,9 @@ static dpt_error *choose_type(dpt_pool *pool, hid_t stored, dpt_field *field, hi
         *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
         *type = H5Tcopy(stored);
         DPT_TRY(dpt_h5_keep(pool, *type));
-        return H5Tis_variable_str(stored) > 0 || H5Tset_strpad(*type, H5T_STR_NULLPAD) >= 0 ? NULL : dpt_h5_failure();
+        return H5Tis_variable_str(stored) > 0 || H5Tset_strpad(*type, H5T_STR_NULLPAD) >= 0
+                   ? NULL
+                   : dpt_h5_failure();
     }
     if (kind == H5T_FLOAT) {
         field->dtype = H5Tget_size(stored) > sizeof(float) ? DPT_F64 : DPT_F32;
@@ -82,13 +89,15 @@ static dpt_error *choose_type(dpt_pool *pool, hid_t stored, dpt_field *field, hi
     }
     *type = H5Tget_native_type(stored, H5T_DIR_ASCEND);
     DPT_TRY(dpt_h5_keep(pool, *type));
-    if (!dpt_dtype_from_kind(H5Tget_sign(*type) == H5T_SGN_NONE ? 'u' : 'i', H5Tget_size(*type), &field->dtype)) {
+    if (!dpt_dtype_from_kind(H5Tget_sign(*type) == H5T_SGN_NONE ? 'u' : 'i', H5Tget_size(*type),
+                             &field->dtype)) {
         return dpt_fail("its integers have an unusual size");
     }
     return NULL;
 }
 
-static dpt_error *describe_values(dpt_pool *pool, struct array *array, const char *member, dpt_field *field)
+static dpt_error *describe_values(dpt_pool *pool, struct array *array, const char *member,
+                                  dpt_field *field)
 {
     hid_t stored = H5Dget_type(array->dataset);
     DPT_TRY(dpt_h5_keep(pool, stored));
@@ -116,7 +125,8 @@ static dpt_error *read_shape(dpt_pool *pool, struct array *array)
     hsize_t sizes[H5S_MAX_RANK];
     int axes = H5Sget_simple_extent_dims(array->file_space, sizes, NULL);
     if (axes < 1 || axes > DPT_MOST_AXES) {
-        return dpt_fail("it has %d axes, but needs 1 to %d, of which the first counts samples", axes, DPT_MOST_AXES);
+        return dpt_fail("it has %d axes, but needs 1 to %d, of which the first counts samples",
+                        axes, DPT_MOST_AXES);
     }
     array->shape.axes = axes;
     for (int axis = 0; axis < axes; axis++) {
@@ -131,18 +141,21 @@ static dpt_error *choose_block(dpt_pool *pool, struct array *array)
     hid_t properties = H5Dget_create_plist(array->dataset);
     DPT_TRY(dpt_h5_keep(pool, properties));
     hsize_t chunk[H5S_MAX_RANK] = {1};
-    if (H5Pget_layout(properties) == H5D_CHUNKED && H5Pget_chunk(properties, H5S_MAX_RANK, chunk) < 0) {
+    if (H5Pget_layout(properties) == H5D_CHUNKED &&
+        H5Pget_chunk(properties, H5S_MAX_RANK, chunk) < 0) {
         return dpt_h5_failure();
     }
     int64_t bytes = dpt_max(1, (int64_t)array->sample_bytes);
     int64_t unit = dpt_max(1, dpt_min((int64_t)chunk[0], LARGEST_BLOCK_BYTES / bytes));
-    array->block_samples = dpt_min(array->shape.size[0], unit * dpt_max(1, BLOCK_BYTES / bytes / unit));
+    array->block_samples =
+        dpt_min(array->shape.size[0], unit * dpt_max(1, BLOCK_BYTES / bytes / unit));
     DPT_TRY(DPT_NEW(pool, array->block, array->block_samples * bytes));
     return dpt_pool_defer(pool, free_texts, array);
 }
 
 /* Splits off the name of a member of records, if the path has one. */
-static dpt_error *open_dataset(dpt_pool *pool, hid_t parent, const char *path, hid_t *dataset, const char **member)
+static dpt_error *open_dataset(dpt_pool *pool, hid_t parent, const char *path, hid_t *dataset,
+                               const char **member)
 {
     char *dataset_path;
     DPT_TRY(dpt_format(pool, &dataset_path, "%s", path));
@@ -159,7 +172,8 @@ static dpt_error *open_dataset(dpt_pool *pool, hid_t parent, const char *path, h
     DPT_TRY(dpt_h5_open(pool, parent, dataset_path, dataset));
     DPT_TRY(dpt_h5_children(pool, *dataset, &members));
     if (*member ? dpt_names_find(&members, *member) < 0 : members.count > 0) {
-        return dpt_fail("%s holds records; name one member, as %s/NAME, of %s", dataset_path, dataset_path, dpt_names_phrase(&members).text);
+        return dpt_fail("%s holds records; name one member, as %s/NAME, of %s", dataset_path,
+                        dataset_path, dpt_names_phrase(&members).text);
     }
     return NULL;
 }

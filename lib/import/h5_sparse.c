@@ -40,14 +40,17 @@ static dpt_error *add_line(struct matrix *matrix, int64_t line)
     int64_t total = matrix->data.samples;
     if (first < 0 || end < first || end > total || (line == 0 && first != 0) ||
         (line + 2 == matrix->pointers.samples && end != total)) {
-        return dpt_fail("indptr is damaged or has overflowed at position %" PRId64 "; it must rise from 0 to %" PRId64, line + 1, total);
+        return dpt_fail("indptr is damaged or has overflowed at position %" PRId64
+                        "; it must rise from 0 to %" PRId64,
+                        line + 1, total);
     }
     for (int64_t i = first; i < end; i++) {
         int64_t index;
         double value;
         DPT_TRY(position_at(&matrix->indices, i, &index));
         DPT_TRY(number_at(&matrix->data, i, &value));
-        DPT_TRY(dpt_entries_add(&matrix->entries, matrix->by_sample ? line : index, matrix->by_sample ? index : line, value));
+        DPT_TRY(dpt_entries_add(&matrix->entries, matrix->by_sample ? line : index,
+                                matrix->by_sample ? index : line, value));
     }
     return NULL;
 }
@@ -68,7 +71,8 @@ bool dpt_h5_is_sparse(hid_t parent, const char *path)
     if (group < 0) {
         return false;
     }
-    bool sparse = dpt_h5_kind(group, "indptr") == H5I_DATASET && dpt_h5_kind(group, "indices") == H5I_DATASET;
+    bool sparse =
+        dpt_h5_kind(group, "indptr") == H5I_DATASET && dpt_h5_kind(group, "indices") == H5I_DATASET;
     H5Gclose(group);
     return sparse;
 }
@@ -85,11 +89,14 @@ static dpt_error *open_numbers(dpt_pool *pool, hid_t group, const char *name, dp
 /* Gives samples and features. */
 static dpt_error *read_layout(dpt_pool *pool, hid_t group, int64_t shape[2], bool *by_sample)
 {
-    if (dpt_h5_pair_attribute(group, "shape", shape) || dpt_h5_pair_attribute(group, "h5sparse_shape", shape)) {
+    if (dpt_h5_pair_attribute(group, "shape", shape) ||
+        dpt_h5_pair_attribute(group, "h5sparse_shape", shape)) {
         dpt_phrase encoding = dpt_h5_text_attribute(group, "encoding-type");
         encoding = encoding.text[0] ? encoding : dpt_h5_text_attribute(group, "h5sparse_format");
         *by_sample = strncmp(encoding.text, "csr", 3) == 0;
-        return *by_sample || strncmp(encoding.text, "csc", 3) == 0 ? NULL : dpt_fail("it says neither CSR nor CSC");
+        return *by_sample || strncmp(encoding.text, "csc", 3) == 0
+                   ? NULL
+                   : dpt_fail("it says neither CSR nor CSC");
     }
     /* 10x stores genes by cells in compressed columns, which are rows of cells. */
     dpt_source sizes;
@@ -113,10 +120,13 @@ dpt_error *dpt_h5_sparse(dpt_pool *pool, hid_t group, dpt_source *source)
     DPT_TRY(open_numbers(pool, group, "indptr", &matrix->pointers));
     int64_t lines = shape[!matrix->by_sample];
     if (matrix->pointers.samples - 1 != lines || matrix->indices.samples != matrix->data.samples) {
-        return dpt_fail("the lengths of data, indices and indptr do not fit its shape of %" PRId64 " x %" PRId64, shape[0], shape[1]);
+        return dpt_fail("the lengths of data, indices and indptr do not fit its shape of %" PRId64
+                        " x %" PRId64,
+                        shape[0], shape[1]);
     }
     *source = (dpt_source){.samples = shape[0], .read = read_sample, .state = matrix};
-    DPT_TRY(dpt_entries_open(pool, shape[0], shape[1], matrix->data.field.dtype, &matrix->entries, &source->field));
+    DPT_TRY(dpt_entries_open(pool, shape[0], shape[1], matrix->data.field.dtype, &matrix->entries,
+                             &source->field));
     for (int64_t line = 0; !matrix->by_sample && line < lines; line++) {
         DPT_TRY(add_line(matrix, line));
     }

@@ -26,7 +26,8 @@ static dpt_error *read_texts(dpt_pool *pool, dpt_source *source, bool unique, dp
         DPT_TRY(source->read(source, i, &cell));
         text.size = 0;
         DPT_TRY(dpt_cell_as_text(&source->field, cell, &text));
-        DPT_TRY(unique ? dpt_add_unique_name(pool, names, text.data) : dpt_names_add(pool, names, text.data, text.size));
+        DPT_TRY(unique ? dpt_add_unique_name(pool, names, text.data)
+                       : dpt_names_add(pool, names, text.data, text.size));
     }
     return NULL;
 }
@@ -37,7 +38,8 @@ static dpt_error *read_category(dpt_source *source, int64_t sample, dpt_cell *ce
     DPT_TRY(coded->values.read(&coded->values, sample, cell));
     double code = dpt_element(coded->values.field.dtype, cell->values, 0);
     if (!(code < (double)coded->categories.count)) {
-        return dpt_fail("sample %" PRId64 " has the code %g, but there are %" PRId64 " categories", sample + 1, code, coded->categories.count);
+        return dpt_fail("sample %" PRId64 " has the code %g, but there are %" PRId64 " categories",
+                        sample + 1, code, coded->categories.count);
     }
     const char *name = code < 0 ? "" : coded->categories.items[(int64_t)code];
     *cell = (dpt_cell){.values = name, .count = (int64_t)strlen(name)};
@@ -91,7 +93,8 @@ static dpt_error *open_array(dpt_pool *pool, hid_t file, const char *path, dpt_s
     DPT_TRY(dpt_h5_open(pool, file, path, &group));
     DPT_TRY(dpt_h5_array(pool, group, "values", &coded->values));
     DPT_TRY(dpt_h5_array(pool, group, "mask", &coded->mask));
-    if (!is_column(&coded->mask) || coded->values.field.shape.axes > 0 || coded->mask.samples != coded->values.samples) {
+    if (!is_column(&coded->mask) || coded->values.field.shape.axes > 0 ||
+        coded->mask.samples != coded->values.samples) {
         return dpt_fail("its values and its mask do not fit each other");
     }
     *source = (dpt_source){coded->values.field, coded->values.samples, read_masked, coded};
@@ -99,7 +102,8 @@ static dpt_error *open_array(dpt_pool *pool, hid_t file, const char *path, dpt_s
     return NULL;
 }
 
-static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes, const char *categories, dpt_source *source)
+static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes,
+                                   const char *categories, dpt_source *source)
 {
     struct coded *coded;
     dpt_source names;
@@ -107,7 +111,8 @@ static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes
     DPT_TRY(dpt_h5_array(pool, file, codes, &coded->values));
     DPT_TRY(open_array(pool, file, categories, &names));
     DPT_TRY(read_texts(pool, &names, false, &coded->categories));
-    *source = (dpt_source){{.layout = DPT_TEXT, .dtype = DPT_U8}, coded->values.samples, read_category, coded};
+    *source = (dpt_source){
+        {.layout = DPT_TEXT, .dtype = DPT_U8}, coded->values.samples, read_category, coded};
     return is_column(&coded->values) ? NULL : dpt_fail("its codes are not a list of numbers");
 }
 
@@ -119,12 +124,14 @@ static dpt_error *open_part(dpt_pool *pool, hid_t file, const char *path, dpt_so
         return dpt_h5_sparse(pool, group, source);
     }
     if (is_categorical(file, path)) {
-        return open_categorical(pool, file, dpt_phrase_of("%s/codes", path).text, dpt_phrase_of("%s/categories", path).text, source);
+        return open_categorical(pool, file, dpt_phrase_of("%s/codes", path).text,
+                                dpt_phrase_of("%s/categories", path).text, source);
     }
     /* Where AnnData 0.7 and 0.6 keep the categories of a column. */
     static const char *const older[][2] = {{"obs/__categories/", ""}, {"uns/", "_categories"}};
     for (int i = 0; dpt_starts_with(path, "obs/") && i < DPT_COUNT(older); i++) {
-        dpt_phrase categories = dpt_phrase_of("%s%s%s", older[i][0], path + strlen("obs/"), older[i][1]);
+        dpt_phrase categories =
+            dpt_phrase_of("%s%s%s", older[i][0], path + strlen("obs/"), older[i][1]);
         if (dpt_h5_kind(file, categories.text) == H5I_DATASET) {
             return open_categorical(pool, file, path, categories.text, source);
         }
@@ -134,7 +141,8 @@ static dpt_error *open_part(dpt_pool *pool, hid_t file, const char *path, dpt_so
 
 static bool is_part(hid_t file, const char *path)
 {
-    return dpt_h5_has_array(file, path) || dpt_h5_is_sparse(file, path) || is_categorical(file, path) || is_masked(file, path);
+    return dpt_h5_has_array(file, path) || dpt_h5_is_sparse(file, path) ||
+           is_categorical(file, path) || is_masked(file, path);
 }
 
 /* Lists what a PART could name, breadth first. */
@@ -150,10 +158,13 @@ static dpt_error *list_parts(dpt_pool *pool, hid_t file, dpt_names *parts)
         DPT_TRY(dpt_h5_open(scratch, file, *parent ? parent : "/", &object));
         DPT_TRY(dpt_h5_children(scratch, object, &children));
         for (int64_t i = 0; i < children.count; i++) {
-            dpt_phrase path = dpt_phrase_of("%s%s%s", parent, *parent ? "/" : "", children.items[i]);
+            dpt_phrase path =
+                dpt_phrase_of("%s%s%s", parent, *parent ? "/" : "", children.items[i]);
             bool whole = is_part(file, path.text);
-            if (children.items[i][0] != '_' && (whole || dpt_h5_kind(file, path.text) != H5I_BADID)) {
-                DPT_TRY(dpt_names_add(pool, whole ? parts : &waiting, path.text, strlen(path.text)));
+            if (children.items[i][0] != '_' &&
+                (whole || dpt_h5_kind(file, path.text) != H5I_BADID)) {
+                DPT_TRY(
+                    dpt_names_add(pool, whole ? parts : &waiting, path.text, strlen(path.text)));
             }
         }
     }
@@ -180,7 +191,9 @@ static dpt_error *find_part(dpt_pool *pool, hid_t file, const char *wish, const 
         *part = parts.items[0];
         return NULL;
     }
-    return parts.count ? dpt_fail("name a part after a colon; it has %s", dpt_names_phrase(&parts).text) : dpt_fail("it holds no array");
+    return parts.count
+               ? dpt_fail("name a part after a colon; it has %s", dpt_names_phrase(&parts).text)
+               : dpt_fail("it holds no array");
 }
 
 /* The index of one of AnnData's tables. */
@@ -222,7 +235,8 @@ static dpt_error *name_features(dpt_pool *pool, hid_t file, const char *path, dp
     dpt_source names;
     DPT_TRY(open_part(pool, file, path, &names));
     if (field->shape.axes != 1 || field->shape.size[0] != names.samples) {
-        return dpt_fail("it names %" PRId64 " features, but a sample has shape %s", names.samples, dpt_shape_phrase(field->shape).text);
+        return dpt_fail("it names %" PRId64 " features, but a sample has shape %s", names.samples,
+                        dpt_shape_phrase(field->shape).text);
     }
     return read_texts(pool, &names, true, &field->features);
 }
@@ -236,8 +250,12 @@ dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     DPT_TRY(find_part(pool, file, request.part, &part));
     DPT_TRY(find_names(file, part, request.ids, &names));
     if (request.ids) {
-        return names.text[0] ? dpt_context(open_part(pool, file, names.text, source), "%s", names.text) : NULL;
+        return names.text[0]
+                   ? dpt_context(open_part(pool, file, names.text, source), "%s", names.text)
+                   : NULL;
     }
     DPT_TRY(dpt_context(open_part(pool, file, part, source), "%s", part));
-    return names.text[0] ? dpt_context(name_features(pool, file, names.text, &source->field), "%s", names.text) : NULL;
+    return names.text[0] ? dpt_context(name_features(pool, file, names.text, &source->field), "%s",
+                                       names.text)
+                         : NULL;
 }

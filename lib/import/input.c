@@ -26,7 +26,8 @@ static bool has_fill_value(const dpt_input *input)
 
 dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill, dpt_input *input)
 {
-    *input = (dpt_input){.pool = pool, .field.name = name, .fill = fill, .open_piece = -1, .filled.pool = pool};
+    *input = (dpt_input){
+        .pool = pool, .field.name = name, .fill = fill, .open_piece = -1, .filled.pool = pool};
     return dpt_pool_child(pool, &input->piece_pool);
 }
 
@@ -46,7 +47,9 @@ static dpt_error *open_piece(dpt_input *input, int piece)
 static dpt_error *check_text(dpt_cell cell, int64_t sample)
 {
     if (!dpt_is_utf8(cell.values, (size_t)cell.count)) {
-        return dpt_fail("the text of sample %" PRId64 " is not UTF-8; convert the file, for example with iconv", sample + 1);
+        return dpt_fail("the text of sample %" PRId64
+                        " is not UTF-8; convert the file, for example with iconv",
+                        sample + 1);
     }
     return NULL;
 }
@@ -64,7 +67,8 @@ static dpt_error *find_classes(dpt_input *input, dpt_field *field)
         }
         DPT_TRY(check_text(cell, sample));
         if (cell.count) {
-            DPT_TRY(dpt_names_intern(input->piece_pool, &field->classes, cell.values, (size_t)cell.count, &position));
+            DPT_TRY(dpt_names_intern(input->piece_pool, &field->classes, cell.values,
+                                     (size_t)cell.count, &position));
         }
     }
     return field->classes.count ? NULL : dpt_fail("all its values are missing");
@@ -77,7 +81,8 @@ static dpt_error *survey(dpt_input *input)
     dpt_field field = input->source.field;
     if (is_id(input)) {
         if (field.layout == DPT_SPARSE || dpt_shape_count(field.shape) != 1) {
-            return dpt_fail("id takes one name per sample, but this has shape %s", dpt_shape_phrase(field.shape).text);
+            return dpt_fail("id takes one name per sample, but this has shape %s",
+                            dpt_shape_phrase(field.shape).text);
         }
         field = (dpt_field){.name = field.name, .layout = DPT_TEXT, .dtype = DPT_U8};
     } else if (field.layout == DPT_TEXT) {
@@ -118,7 +123,8 @@ dpt_error *dpt_input_add_ids(dpt_input *input, const dpt_input *named)
             break;
         }
         if (input->source.samples != named->pieces[i].samples) {
-            return dpt_fail("%s: it has %" PRId64 " samples but names %" PRId64, request.path, named->pieces[i].samples, input->source.samples);
+            return dpt_fail("%s: it has %" PRId64 " samples but names %" PRId64, request.path,
+                            named->pieces[i].samples, input->source.samples);
         }
     }
     return NULL;
@@ -134,13 +140,16 @@ static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
     dpt_dtype dtype = input->field.dtype;
     double fill;
     if (!dpt_parse_real(input->fill, &fill) || isinf(dtype == DPT_F64 ? fill : (float)fill)) {
-        return dpt_fail_usage("%s has missing numbers, so --fill needs a number or nan, not '%s'", input->field.name, input->fill);
+        return dpt_fail_usage("%s has missing numbers, so --fill needs a number or nan, not '%s'",
+                              input->field.name, input->fill);
     }
     input->filled.size = 0;
-    DPT_TRY(dpt_buffer_add(&input->filled, cell->values, (size_t)cell->count * dpt_dtype_size(dtype)));
+    DPT_TRY(
+        dpt_buffer_add(&input->filled, cell->values, (size_t)cell->count * dpt_dtype_size(dtype)));
     for (int64_t i = 0; i < cell->count; i++) {
         if (!isfinite(dpt_element(dtype, cell->values, i))) {
-            dpt_convert(dtype, input->filled.data + (size_t)i * dpt_dtype_size(dtype), DPT_F64, &fill, 1);
+            dpt_convert(dtype, input->filled.data + (size_t)i * dpt_dtype_size(dtype), DPT_F64,
+                        &fill, 1);
         }
     }
     cell->values = input->filled.data;
@@ -163,7 +172,8 @@ static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
     DPT_TRY(dpt_adapt(input->adapter, cell));
     int64_t missing = dpt_count_missing(&input->field, *cell);
     if (missing && !input->missing) {
-        input->first_missing = dpt_phrase_of("sample %" PRId64 " of %s", input->position + 1, input->pieces[input->current].request.path);
+        input->first_missing = dpt_phrase_of("sample %" PRId64 " of %s", input->position + 1,
+                                             input->pieces[input->current].request.path);
     }
     input->missing += missing;
     return missing && input->fill && !input->field.classes.count ? fill_numbers(input, cell) : NULL;
@@ -175,7 +185,9 @@ static dpt_error *start_piece(dpt_input *input)
     if (input->source.samples != input->pieces[input->current].samples) {
         return dpt_fail("it changed while it was being read");
     }
-    return is_id(input) ? NULL : dpt_adapter_open(input->piece_pool, &input->source.field, &input->field, &input->adapter);
+    return is_id(input) ? NULL
+                        : dpt_adapter_open(input->piece_pool, &input->source.field, &input->field,
+                                           &input->adapter);
 }
 
 dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)
@@ -185,7 +197,8 @@ dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)
         input->position = 0;
     }
     dpt_error *error = input->position == 0 ? start_piece(input) : NULL;
-    DPT_TRY(dpt_context(error ? error : read_cell(input, cell), "%s", input->pieces[input->current].request.path));
+    DPT_TRY(dpt_context(error ? error : read_cell(input, cell), "%s",
+                        input->pieces[input->current].request.path));
     input->position++;
     return NULL;
 }

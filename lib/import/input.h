@@ -27,7 +27,8 @@ typedef struct dpt_input {
     dpt_phrase first_missing;
 } dpt_input;
 
-DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill, dpt_input *input);
+DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill,
+                                      dpt_input *input);
 /* Appends a file's samples. */
 DPT_CHECKED dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request);
 /* Appends the ids that the files of another input give; none unless all of them do. */

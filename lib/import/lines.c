@@ -29,7 +29,8 @@ static dpt_error *check_end(const dpt_lines *lines)
         return dpt_fail_system("cannot read it");
     }
     if (status != Z_OK) {
-        return dpt_fail("its gzip data is %s near line %" PRId64, status == Z_BUF_ERROR ? "cut short" : "damaged", lines->number);
+        return dpt_fail("its gzip data is %s near line %" PRId64,
+                        status == Z_BUF_ERROR ? "cut short" : "damaged", lines->number);
     }
     return NULL;
 }
@@ -40,7 +41,8 @@ static dpt_error *read_characters(dpt_lines *lines, int *last)
     char piece[256];
     size_t held;
     do {
-        for (held = 0; held < sizeof piece && (*last = gzgetc(lines->file)) > 0 && *last != '\n' && *last != '\r';) {
+        for (held = 0; held < sizeof piece && (*last = gzgetc(lines->file)) > 0 && *last != '\n' &&
+                       *last != '\r';) {
             piece[held++] = (char)*last;
         }
         DPT_TRY(dpt_buffer_add(&lines->line, piece, held));
@@ -58,7 +60,8 @@ dpt_error *dpt_lines_next(dpt_lines *lines)
     DPT_TRY(dpt_check_not_stopped());
     DPT_TRY(read_characters(lines, &last));
     if (last == 0) {
-        return dpt_fail("line %" PRId64 " holds a zero byte, so this is not UTF-8 text", lines->number);
+        return dpt_fail("line %" PRId64 " holds a zero byte, so this is not UTF-8 text",
+                        lines->number);
     }
     if (last == '\r') {
         int next = gzgetc(lines->file);

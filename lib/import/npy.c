@@ -11,7 +11,8 @@ struct array {
     uint8_t *sample, *text;
 };
 
-static void gather_column_major(const struct array *array, int64_t sample, int64_t count, size_t size)
+static void gather_column_major(const struct array *array, int64_t sample, int64_t count,
+                                size_t size)
 {
     const dpt_shape *shape = &array->header.shape;
     for (int64_t i = 0; i < count; i++) {
@@ -21,7 +22,8 @@ static void gather_column_major(const struct array *array, int64_t sample, int64
             stored = stored * shape->size[axis] + rest % shape->size[axis];
             rest /= shape->size[axis];
         }
-        memcpy(array->sample + (size_t)i * size, array->data + (size_t)(stored * shape->size[0] + sample) * size, size);
+        memcpy(array->sample + (size_t)i * size,
+               array->data + (size_t)(stored * shape->size[0] + sample) * size, size);
     }
 }
 
@@ -67,7 +69,8 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     if (header->big_endian) {
         dpt_swap_bytes(array->sample, size, count);
     }
-    *cell = header->characters ? decode_text(array) : (dpt_cell){.values = array->sample, .count = count};
+    *cell = header->characters ? decode_text(array)
+                               : (dpt_cell){.values = array->sample, .count = count};
     return NULL;
 }
 

@@ -17,7 +17,8 @@ static dpt_error *expand(dpt_pool *pool, const char *pattern, dpt_names *paths)
     glob_t found;
     int status = glob(pattern, GLOB_NOSORT | GLOB_TILDE, NULL, &found);
     if (status != 0) {
-        return status == GLOB_NOMATCH ? NULL : dpt_fail("cannot list the files that match %s", pattern);
+        return status == GLOB_NOMATCH ? NULL
+                                      : dpt_fail("cannot list the files that match %s", pattern);
     }
     dpt_error *error = NULL;
     for (size_t i = 0; !error && i < found.gl_pathc; i++) {
@@ -52,7 +53,9 @@ static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operan
 {
     const char *equals = strchr(operand, '=');
     if (!equals || !equals[1]) {
-        return dpt_fail_usage("'%s' is not NAME=FILE[:PART]; the input is x and the target y, as in x=data.npy", operand);
+        return dpt_fail_usage(
+            "'%s' is not NAME=FILE[:PART]; the input is x and the target y, as in x=data.npy",
+            operand);
     }
     char *name;
     DPT_TRY(dpt_format(pool, &name, "%.*s", (int)(equals - operand), operand));
@@ -67,7 +70,8 @@ static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operan
     const char *part;
     DPT_TRY(find_files(pool, equals + 1, &paths, &part));
     for (int64_t i = 0; i < paths.count; i++) {
-        DPT_TRY(dpt_input_add(&pack->inputs[field], (dpt_source_request){.path = paths.items[i], .part = part}));
+        DPT_TRY(dpt_input_add(&pack->inputs[field],
+                              (dpt_source_request){.path = paths.items[i], .part = part}));
     }
     pack->schema.fields[field] = pack->inputs[field].field;
     return NULL;
@@ -85,7 +89,8 @@ static dpt_error *add_default_ids(dpt_pool *pool, dpt_pack *pack)
     return ids->samples ? dpt_schema_add(pool, &pack->schema, ids->field) : NULL;
 }
 
-dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const char *fill, dpt_pack *pack)
+dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const char *fill,
+                         dpt_pack *pack)
 {
     *pack = (dpt_pack){0};
     DPT_TRY(DPT_NEW(pool, pack->inputs, count + 1));
@@ -95,8 +100,10 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const
     const dpt_input *first = pack->inputs;
     for (const dpt_input *input = first; input < first + pack->schema.count; input++) {
         if (input->samples != first->samples) {
-            return dpt_fail("%s has %" PRId64 " samples (%s) but %s has %" PRId64 " (%s); every field needs one entry per sample, along its first axis",
-                            first->field.name, first->samples, dpt_input_path(first), input->field.name, input->samples, dpt_input_path(input));
+            return dpt_fail("%s has %" PRId64 " samples (%s) but %s has %" PRId64
+                            " (%s); every field needs one entry per sample, along its first axis",
+                            first->field.name, first->samples, dpt_input_path(first),
+                            input->field.name, input->samples, dpt_input_path(input));
         }
     }
     pack->schema.samples = first->samples;
@@ -120,8 +127,10 @@ dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
         }
     }
     if (faulty) {
-        return dpt_fail("%s has %" PRId64 " missing or infinite value%s, the first in %s; give --fill V to replace them, or --fill nan to keep them",
-                        faulty->field.name, faulty->missing, dpt_plural(faulty->missing), faulty->first_missing.text);
+        return dpt_fail("%s has %" PRId64 " missing or infinite value%s, the first in %s; give "
+                                          "--fill V to replace them, or --fill nan to keep them",
+                        faulty->field.name, faulty->missing, dpt_plural(faulty->missing),
+                        faulty->first_missing.text);
     }
     return NULL;
 }

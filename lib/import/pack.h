@@ -11,7 +11,8 @@ typedef struct dpt_pack {
 } dpt_pack;
 
 /* Surveys operands of the form NAME=FILE[:PART]. `fill` is what missing values become, or NULL. */
-DPT_CHECKED dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const char *fill, dpt_pack *pack);
+DPT_CHECKED dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
+                                     const char *fill, dpt_pack *pack);
 
 /* Adds every sample, unless values are missing and nothing fills them. */
 DPT_CHECKED dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer);

@@ -82,8 +82,10 @@ static dpt_error *parse_line(dpt_rows *rows)
     DPT_TRY(rows->error);
     if (parsed < line->size) {
         bool is_quote = csv_error(&rows->parser) == CSV_EPARSE;
-        return dpt_fail("line %" PRId64 ": %s", rows->lines.number,
-                        is_quote ? "a quote is out of place; quote the whole cell and double the quotes in it" : "out of memory");
+        return dpt_fail(
+            "line %" PRId64 ": %s", rows->lines.number,
+            is_quote ? "a quote is out of place; quote the whole cell and double the quotes in it"
+                     : "out of memory");
     }
     return NULL;
 }
@@ -97,9 +99,11 @@ dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row)
         DPT_TRY(dpt_lines_next(&rows->lines));
         const dpt_buffer *line = &rows->lines.line;
         if (rows->lines.ended) {
-            return row->line ? dpt_fail("line %" PRId64 ": a quote is never closed", row->line) : NULL;
+            return row->line ? dpt_fail("line %" PRId64 ": a quote is never closed", row->line)
+                             : NULL;
         }
-        if (row->line || strspn(line->data, " \t") < line->size || strchr(line->data, csv_get_delim(&rows->parser))) {
+        if (row->line || strspn(line->data, " \t") < line->size ||
+            strchr(line->data, csv_get_delim(&rows->parser))) {
             row->line = row->line ? row->line : rows->lines.number;
             DPT_TRY(parse_line(rows));
         }

@@ -28,8 +28,14 @@ static const struct format {
 } formats[] = {
     {.endings = {"/", "matrix.mtx", "matrix.mtx.gz"}, .open = dpt_tenx_open, .has_ids = true},
     {.endings = {".npy"}, .signature = "\x93NUMPY", .open = dpt_npy_open},
-    {.endings = {".h5", ".hdf5", ".h5ad"}, .signature = "\x89HDF\r\n", .open = OPEN_HDF5, .package = "hdf5", .has_ids = true},
-    {.endings = {".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".txt.gz", ".tab.gz"}, .open = OPEN_TABLE, .package = "libcsv"},
+    {.endings = {".h5", ".hdf5", ".h5ad"},
+     .signature = "\x89HDF\r\n",
+     .open = OPEN_HDF5,
+     .package = "hdf5",
+     .has_ids = true},
+    {.endings = {".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".txt.gz", ".tab.gz"},
+     .open = OPEN_TABLE,
+     .package = "libcsv"},
 };
 
 static dpt_error *read_start(const char *path, char *start, size_t size)
@@ -67,7 +73,8 @@ static dpt_error *find_format(const char *path, const struct format **format)
             return NULL;
         }
     }
-    return dpt_fail("unknown kind of file; dpt reads .npy, HDF5, .h5ad, .csv, .tsv and 10x directories");
+    return dpt_fail(
+        "unknown kind of file; dpt reads .npy, HDF5, .h5ad, .csv, .tsv and 10x directories");
 }
 
 dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
@@ -103,7 +110,8 @@ static dpt_error *read_name(dpt_source *source, int64_t sample, dpt_cell *cell)
 
 void dpt_source_of_names(const dpt_names *names, dpt_source *source)
 {
-    *source = (dpt_source){{.layout = DPT_TEXT, .dtype = DPT_U8}, names->count, read_name, names->items};
+    *source =
+        (dpt_source){{.layout = DPT_TEXT, .dtype = DPT_U8}, names->count, read_name, names->items};
 }
 
 dpt_error *dpt_add_unique_name(dpt_pool *pool, dpt_names *names, const char *name)

@@ -22,9 +22,11 @@ typedef struct dpt_source_request {
 } dpt_source_request;
 
 /* The pool owns the source and its open files. The caller adds the path to errors. */
-typedef dpt_error *dpt_source_opener(dpt_pool *pool, dpt_source_request request, dpt_source *source);
+typedef dpt_error *dpt_source_opener(dpt_pool *pool, dpt_source_request request,
+                                     dpt_source *source);
 
-DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_source *source);
+DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request,
+                                       dpt_source *source);
 
 dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open;
 

@@ -25,7 +25,8 @@ struct census {
 
 static bool is_missing(const char *cell)
 {
-    static const char *const marks[] = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL"};
+    static const char *const marks[] = {"",     "NA",  "N/A", "n/a",  "#N/A",
+                                        "<NA>", "NaN", "nan", "null", "NULL"};
     for (int i = 0; i < DPT_COUNT(marks); i++) {
         if (cell[0] == marks[i][0] && strcmp(cell, marks[i]) == 0) {
             return true;
@@ -45,7 +46,8 @@ static dpt_error *find_column(const struct table *table, const char *title, int6
 {
     *column = dpt_names_find(&table->titles, title);
     if (*column < 0) {
-        return dpt_fail("there is no column '%s'; %s", title, dpt_hint_among(title, &table->titles).text);
+        return dpt_fail("there is no column '%s'; %s", title,
+                        dpt_hint_among(title, &table->titles).text);
     }
     return NULL;
 }
@@ -61,7 +63,8 @@ static dpt_error *choose_range(dpt_pool *pool, struct table *table, char *piece)
     DPT_TRY(find_column(table, piece, &first));
     DPT_TRY(find_column(table, dots ? dots + 2 : piece, &last));
     if (last < first) {
-        return dpt_fail("column '%s' comes before '%s'; turn the range round", table->titles.items[last], piece);
+        return dpt_fail("column '%s' comes before '%s'; turn the range round",
+                        table->titles.items[last], piece);
     }
     for (int64_t column = first; column <= last; column++) {
         DPT_TRY(choose_one(pool, table, column));
@@ -73,7 +76,8 @@ static dpt_error *choose_columns(dpt_pool *pool, struct table *table, const char
 {
     table->chosen_count = 0;
     if (!part && table->titles.count > 1) {
-        return dpt_fail("name columns after a colon, as a,b,c or a..c; it has %s", dpt_names_phrase(&table->titles).text);
+        return dpt_fail("name columns after a colon, as a,b,c or a..c; it has %s",
+                        dpt_names_phrase(&table->titles).text);
     }
     int64_t whole = part ? dpt_names_find(&table->titles, part) : 0;
     if (whole >= 0) {
@@ -114,7 +118,8 @@ static dpt_error *set_titles(dpt_pool *pool, struct table *table, dpt_row first,
     table->has_header = has_header;
     for (int64_t i = 0; i < first.count; i++) {
         dpt_phrase number = dpt_phrase_of("%" PRId64, i + 1);
-        DPT_TRY(dpt_add_unique_name(pool, &table->titles, has_header && *first.cells[i] ? first.cells[i] : number.text));
+        DPT_TRY(dpt_add_unique_name(pool, &table->titles,
+                                    has_header && *first.cells[i] ? first.cells[i] : number.text));
     }
     return NULL;
 }
@@ -133,8 +138,10 @@ static dpt_error *read_header(dpt_pool *pool, struct table *table, dpt_source_re
     }
     dpt_error_free(error);
     DPT_TRY(set_titles(pool, table, first, false));
-    DPT_TRY(dpt_context(choose_columns(pool, table, request.part), "it has no header, so its columns are numbered"));
-    dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header", request.path);
+    DPT_TRY(dpt_context(choose_columns(pool, table, request.part),
+                        "it has no header, so its columns are numbered"));
+    dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
+             request.path);
     return NULL;
 }
 
@@ -147,13 +154,14 @@ static dpt_error *next_row(struct table *table, bool first, dpt_row *row)
         DPT_TRY(dpt_rows_next(table->rows, row));
     }
     if (row->count && row->count != table->titles.count) {
-        return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64, row->line, row->count,
-                        dpt_plural(row->count), table->titles.count);
+        return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64,
+                        row->line, row->count, dpt_plural(row->count), table->titles.count);
     }
     return NULL;
 }
 
-static void count_cell(struct census *census, const struct table *table, dpt_row row, int64_t column)
+static void count_cell(struct census *census, const struct table *table, dpt_row row,
+                       int64_t column)
 {
     const char *cell = row.cells[column];
     int64_t integer;
@@ -166,12 +174,14 @@ static void count_cell(struct census *census, const struct table *table, dpt_row
     } else if (dpt_parse_real(cell, &real)) {
         census->fractions++;
     } else if (census->texts++ == 0) {
-        census->first_text = dpt_phrase_of("line %" PRId64 ", column %.60s: '%.60s' is not a number", row.line,
-                                           table->titles.items[column], cell);
+        census->first_text =
+            dpt_phrase_of("line %" PRId64 ", column %.60s: '%.60s' is not a number", row.line,
+                          table->titles.items[column], cell);
     }
 }
 
-static dpt_error *choose_type(const struct table *table, const struct census *census, const char *path, dpt_field *field)
+static dpt_error *choose_type(const struct table *table, const struct census *census,
+                              const char *path, dpt_field *field)
 {
     bool single = table->chosen_count == 1;
     if (table->verbatim && !single) {
@@ -181,7 +191,8 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
         return dpt_fail("%s", census->first_text.text);
     }
     if (census->texts && !table->verbatim && census->integers + census->fractions > census->texts) {
-        dpt_warn("%s: %s, so the column becomes classes although most of it is numbers", path, census->first_text.text);
+        dpt_warn("%s: %s, so the column becomes classes although most of it is numbers", path,
+                 census->first_text.text);
     }
     if (census->texts || table->verbatim) {
         *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
@@ -198,7 +209,8 @@ static bool store_number(dpt_dtype dtype, void *values, int64_t index, const cha
 {
     int64_t integer = 0;
     double real = NAN;
-    bool parsed = dpt_dtype_is_float(dtype) ? is_missing(cell) || dpt_parse_real(cell, &real) : dpt_parse_integer(cell, &integer);
+    bool parsed = dpt_dtype_is_float(dtype) ? is_missing(cell) || dpt_parse_real(cell, &real)
+                                            : dpt_parse_integer(cell, &integer);
     if (dtype == DPT_F32) {
         ((float *)values)[index] = (float)real;
     } else if (dtype == DPT_F64) {
@@ -219,11 +231,14 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     bool as_surveyed = row.count > 0;
     if (as_surveyed && source->field.layout == DPT_TEXT) {
         const char *text = row.cells[table->chosen[0]];
-        *cell = (dpt_cell){.values = text, .count = !table->verbatim && is_missing(text) ? 0 : (int64_t)strlen(text)};
+        *cell =
+            (dpt_cell){.values = text,
+                       .count = !table->verbatim && is_missing(text) ? 0 : (int64_t)strlen(text)};
         return NULL;
     }
     for (int64_t i = 0; as_surveyed && i < table->chosen_count; i++) {
-        as_surveyed = store_number(source->field.dtype, table->values, i, row.cells[table->chosen[i]]);
+        as_surveyed =
+            store_number(source->field.dtype, table->values, i, row.cells[table->chosen[i]]);
     }
     *cell = (dpt_cell){.values = table->values, .count = table->chosen_count};
     return as_surveyed ? NULL : dpt_fail("it changed while it was being read");
@@ -255,8 +270,10 @@ dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source
     if (table->chosen_count > 1) {
         source->field.shape = DPT_SHAPE(table->chosen_count);
     }
-    for (int64_t i = 0; table->chosen_count > 1 && table->has_header && i < table->chosen_count; i++) {
-        DPT_TRY(dpt_add_unique_name(pool, &source->field.features, table->titles.items[table->chosen[i]]));
+    for (int64_t i = 0; table->chosen_count > 1 && table->has_header && i < table->chosen_count;
+         i++) {
+        DPT_TRY(dpt_add_unique_name(pool, &source->field.features,
+                                    table->titles.items[table->chosen[i]]));
     }
     return dpt_pool_allocate(pool, &table->values, (size_t)table->chosen_count, sizeof(double));
 }

@@ -24,25 +24,30 @@ static dpt_error *find_prefix(dpt_pool *pool, const char *path, char **prefix)
     DPT_TRY(dpt_directory_list(pool, path, &entries));
     for (int64_t i = 0; i < entries.count; i++) {
         const char *name = entries.items[i];
-        if (name[0] != '.' && (dpt_ends_with(name, "matrix.mtx") || dpt_ends_with(name, "matrix.mtx.gz"))) {
+        if (name[0] != '.' &&
+            (dpt_ends_with(name, "matrix.mtx") || dpt_ends_with(name, "matrix.mtx.gz"))) {
             int64_t position;
             size_t length = strlen(name) - (dpt_ends_with(name, ".gz") ? 3 : 0);
             DPT_TRY(dpt_names_intern(pool, &matrices, name, length, &position));
         }
     }
     if (matrices.count != 1) {
-        return matrices.count ? dpt_fail("it has several matrices; name one of %s", dpt_names_phrase(&matrices).text)
-                              : dpt_fail("a directory must be 10x output, but this one has no matrix.mtx or matrix.mtx.gz");
+        return matrices.count ? dpt_fail("it has several matrices; name one of %s",
+                                         dpt_names_phrase(&matrices).text)
+                              : dpt_fail("a directory must be 10x output, but this one has no "
+                                         "matrix.mtx or matrix.mtx.gz");
     }
     DPT_TRY(dpt_path_join(pool, path, matrices.items[0], prefix));
     (*prefix)[strlen(*prefix) - strlen(matrix_name)] = '\0';
     return NULL;
 }
 
-static dpt_error *find_file(dpt_pool *pool, const char *prefix, const char *name, const char *older_name, char **path)
+static dpt_error *find_file(dpt_pool *pool, const char *prefix, const char *name,
+                            const char *older_name, char **path)
 {
     for (int i = 0; i < 4; i++) {
-        DPT_TRY(dpt_format(pool, path, "%s%s%s", prefix, i < 2 ? name : older_name, i % 2 ? ".gz" : ""));
+        DPT_TRY(dpt_format(pool, path, "%s%s%s", prefix, i < 2 ? name : older_name,
+                           i % 2 ? ".gz" : ""));
         if (dpt_exists(*path)) {
             return NULL;
         }
@@ -65,7 +70,8 @@ static dpt_error *read_names(dpt_pool *pool, const char *path, bool features, dp
         const char *name = strsep(&rest, "\t");
         name = features && rest ? strsep(&rest, "\t") : name;
         if (lines.line.size) {
-            DPT_TRY(features ? dpt_add_unique_name(pool, names, name) : dpt_names_add(pool, names, name, strlen(name)));
+            DPT_TRY(features ? dpt_add_unique_name(pool, names, name)
+                             : dpt_names_add(pool, names, name, strlen(name)));
         }
     }
 }
@@ -84,8 +90,8 @@ static dpt_error *read_triple(dpt_lines *lines, int64_t *a, int64_t *b, double *
     for (int i = 0; *found && i < 4; i++) {
         words[i] = strtok_r(i ? NULL : rest, " \t", &state);
     }
-    if (*found && (!words[2] || words[3] || !dpt_parse_integer(words[0], a) || !dpt_parse_integer(words[1], b) ||
-                   !dpt_parse_real(words[2], c))) {
+    if (*found && (!words[2] || words[3] || !dpt_parse_integer(words[0], a) ||
+                   !dpt_parse_integer(words[1], b) || !dpt_parse_real(words[2], c))) {
         return dpt_fail("line %" PRId64 " is not two whole numbers and a value", lines->number);
     }
     return NULL;
@@ -99,17 +105,20 @@ static dpt_error *read_entries(dpt_lines *lines, double announced, dpt_entries *
         double value = 0;
         DPT_TRY(read_triple(lines, &gene, &cell, &value, &found));
         if (found) {
-            dpt_error *error = dpt_entries_add(entries, dpt_max(cell, 0) - 1, dpt_max(gene, 0) - 1, value);
+            dpt_error *error =
+                dpt_entries_add(entries, dpt_max(cell, 0) - 1, dpt_max(gene, 0) - 1, value);
             DPT_TRY(dpt_context(error, "line %" PRId64, lines->number));
         }
     }
     if ((double)entries->count != announced) {
-        return dpt_fail("it has %" PRId64 " entries where its header says %.0f", entries->count, announced);
+        return dpt_fail("it has %" PRId64 " entries where its header says %.0f", entries->count,
+                        announced);
     }
     return NULL;
 }
 
-static dpt_error *read_matrix(dpt_pool *pool, const char *path, int64_t cells, int64_t genes, dpt_source *source)
+static dpt_error *read_matrix(dpt_pool *pool, const char *path, int64_t cells, int64_t genes,
+                              dpt_source *source)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_lines lines;
@@ -117,8 +126,8 @@ static dpt_error *read_matrix(dpt_pool *pool, const char *path, int64_t cells, i
     DPT_TRY(dpt_lines_next(&lines));
     const char *banner = lines.line.data;
     bool integers = strcasestr(banner, "integer") != NULL;
-    if (!strcasestr(banner, "MatrixMarket") || !strcasestr(banner, "coordinate") || !strcasestr(banner, "general") ||
-        !(integers || strcasestr(banner, "real"))) {
+    if (!strcasestr(banner, "MatrixMarket") || !strcasestr(banner, "coordinate") ||
+        !strcasestr(banner, "general") || !(integers || strcasestr(banner, "real"))) {
         return dpt_fail("not a general Matrix Market file of integer or real coordinates");
     }
     int64_t rows = 0;
@@ -127,10 +136,12 @@ static dpt_error *read_matrix(dpt_pool *pool, const char *path, int64_t cells, i
     bool found;
     DPT_TRY(read_triple(&lines, &rows, &columns, &announced, &found));
     if (rows != genes || columns != cells) {
-        return dpt_fail("it is %" PRId64 " x %" PRId64 ", but there are %" PRId64 " features and %" PRId64 " barcodes", rows,
-                        columns, genes, cells);
+        return dpt_fail("it is %" PRId64 " x %" PRId64 ", but there are %" PRId64
+                        " features and %" PRId64 " barcodes",
+                        rows, columns, genes, cells);
     }
-    DPT_TRY(dpt_entries_open(pool, cells, genes, integers ? DPT_I32 : DPT_F32, source->state, &source->field));
+    DPT_TRY(dpt_entries_open(pool, cells, genes, integers ? DPT_I32 : DPT_F32, source->state,
+                             &source->field));
     return read_entries(&lines, announced, source->state);
 }
 
@@ -161,7 +172,8 @@ dpt_error *dpt_tenx_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     DPT_TRY(DPT_NEW(pool, entries, 1));
     *source = (dpt_source){.samples = barcodes.count, .read = read_sample, .state = entries};
     DPT_TRY(find_file(pool, prefix, matrix_name, matrix_name, &path));
-    DPT_TRY(dpt_context(read_matrix(pool, path, barcodes.count, features.count, source), "%s", dpt_path_name(path)));
+    DPT_TRY(dpt_context(read_matrix(pool, path, barcodes.count, features.count, source), "%s",
+                        dpt_path_name(path)));
     source->field.features = features;
     return NULL;
 }

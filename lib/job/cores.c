@@ -27,7 +27,8 @@ uint64_t dpt_cores_key(const dpt_job *job)
 static int core_of(int processor)
 {
     char text[96];
-    snprintf(text, sizeof text, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", processor);
+    snprintf(text, sizeof text, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
+             processor);
     FILE *file = fopen(text, "re");
     if (!file) {
         return processor;

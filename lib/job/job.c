@@ -18,9 +18,11 @@
 static const struct {
     const char *mark, *rank, *ranks, *local_rank;
 } variables[DPT_BY_NONE] = {
-    [DPT_BY_PMIX] = {"PMIX_NAMESPACE", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    [DPT_BY_PMIX] = {"PMIX_NAMESPACE", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE",
+                     "OMPI_COMM_WORLD_LOCAL_RANK"},
     [DPT_BY_VARIABLES] = {"WORLD_SIZE", "RANK", "WORLD_SIZE", "LOCAL_RANK"},
-    [DPT_BY_SRUN] = {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+    [DPT_BY_SRUN] = {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS",
+                     "SLURM_LOCALID"},
     [DPT_BY_OTHER_MPI] = {"PMI_SIZE", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
 };
 
@@ -28,7 +30,8 @@ int dpt_environment_number(const char *name, int absent)
 {
     const char *text = getenv(name);
     int64_t value;
-    return text && dpt_parse_integer(text, &value) && value >= 0 && value <= INT_MAX ? (int)value : absent;
+    return text && dpt_parse_integer(text, &value) && value >= 0 && value <= INT_MAX ? (int)value
+                                                                                     : absent;
 }
 
 dpt_launcher dpt_job_launcher(void)
@@ -106,15 +109,20 @@ dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job)
                                              dpt_environment_number("SLURM_LOCALID", 0));
     if (job->rank < 0 || job->rank >= job->ranks) {
         job->rank = 0;
-        return dpt_fail_usage("the variables %s and %s must be whole numbers, the first below the second", rank, ranks);
+        return dpt_fail_usage(
+            "the variables %s and %s must be whole numbers, the first below the second", rank,
+            ranks);
     }
     return NULL;
 }
 
 void dpt_job_warn_if_alone(const dpt_job *job)
 {
-    int tasks = dpt_environment_number("SLURM_NTASKS", dpt_environment_number("SLURM_JOB_NUM_NODES", 1));
+    int tasks =
+        dpt_environment_number("SLURM_NTASKS", dpt_environment_number("SLURM_JOB_NUM_NODES", 1));
     if (job->launcher == DPT_BY_NONE && tasks > 1) {
-        dpt_warn("this job has %d tasks, but only one rank runs; put 'srun --mpi=pmix' before the command", tasks);
+        dpt_warn("this job has %d tasks, but only one rank runs; put 'srun --mpi=pmix' before the "
+                 "command",
+                 tasks);
     }
 }

@@ -100,12 +100,14 @@ static dpt_error *run(char **command, int *status)
     bool started = child > 0 && read(failure_pipe[0], &cause, sizeof cause) == 0;
     close(failure_pipe[0]);
     if (!started) {
-        return dpt_fail("-n needs %s, which does not start: %s; load the MPI module, or name the launcher in DPT_MPIRUN",
+        return dpt_fail("-n needs %s, which does not start: %s; load the MPI module, or name the "
+                        "launcher in DPT_MPIRUN",
                         command[0], strerror(cause));
     }
     static const int stops[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2};
     for (int i = 0; i < DPT_COUNT(stops); i++) {
-        sigaction(stops[i], &(struct sigaction){.sa_handler = forward, .sa_flags = SA_RESTART}, NULL);
+        sigaction(stops[i], &(struct sigaction){.sa_handler = forward, .sa_flags = SA_RESTART},
+                  NULL);
     }
     int outcome;
     if (waitpid(child, &outcome, 0) < 0) {
@@ -113,7 +115,8 @@ static dpt_error *run(char **command, int *status)
     }
     *status = WIFEXITED(outcome) ? WEXITSTATUS(outcome) : 128 + WTERMSIG(outcome);
     if (*status > 128) {
-        return dpt_fail("a rank was ended by signal %d (%s)", *status - 128, strsignal(*status - 128));
+        return dpt_fail("a rank was ended by signal %d (%s)", *status - 128,
+                        strsignal(*status - 128));
     }
     return NULL;
 }

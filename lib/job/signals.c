@@ -16,7 +16,8 @@ void dpt_signals_catch(bool interrupting)
     static const int stops[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2};
     for (int i = 0; i < DPT_COUNT(stops); i++) {
         struct sigaction action = {.sa_handler = remember};
-        action.sa_flags = (interrupting ? 0 : SA_RESTART) | (stops[i] == SIGINT ? (int)SA_RESETHAND : 0);
+        action.sa_flags =
+            (interrupting ? 0 : SA_RESTART) | (stops[i] == SIGINT ? (int)SA_RESETHAND : 0);
         sigaction(stops[i], &action, NULL);
     }
 }

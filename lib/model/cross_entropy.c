@@ -23,7 +23,8 @@ dpt_value dpt_one_hot(dpt_graph *g, dpt_comparison comparison)
 
 static dpt_value build(dpt_graph *g, dpt_comparison comparison)
 {
-    dpt_value picked = dpt_gate(g, dpt_log_softmax(g, comparison.output), dpt_one_hot(g, comparison));
+    dpt_value picked =
+        dpt_gate(g, dpt_log_softmax(g, comparison.output), dpt_one_hot(g, comparison));
     if (comparison.class_weights) {
         picked = dpt_multiply(g, picked, comparison.class_weights);
     }

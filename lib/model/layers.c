@@ -16,8 +16,10 @@ dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *for
     va_end(arguments);
     int64_t inputs = dpt_shape_of(g, x).size[1];
     double bound = 1 / sqrt((double)inputs);
-    dpt_value weight = dpt_parameter_named(g, dpt_phrase_of("%s.weight", layer).text, DPT_SHAPE(outputs, inputs), bound);
-    dpt_value bias = dpt_parameter_named(g, dpt_phrase_of("%s.bias", layer).text, DPT_SHAPE(outputs), bound);
+    dpt_value weight = dpt_parameter_named(g, dpt_phrase_of("%s.weight", layer).text,
+                                           DPT_SHAPE(outputs, inputs), bound);
+    dpt_value bias =
+        dpt_parameter_named(g, dpt_phrase_of("%s.bias", layer).text, DPT_SHAPE(outputs), bound);
     return dpt_product(g, x, false, weight, true, bias);
 }
 

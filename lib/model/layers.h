@@ -5,7 +5,8 @@
 #include "graph/operators.h"
 
 /* nn.Linear. The format names the layer. */
-DPT_PRINTF(4, 5) dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *format, ...);
+DPT_PRINTF(4, 5)
+dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *format, ...);
 
 /* Without keys it does nothing. */
 dpt_value dpt_dropout(dpt_graph *g, dpt_value x, dpt_value keys, double probability);

@@ -34,7 +34,8 @@ static double area(struct ranked *items, int64_t count)
     return right / (totals[0] * totals[1]);
 }
 
-dpt_error *dpt_auc(const float *probabilities, const float *labels, int64_t samples, int64_t classes, double *auc)
+dpt_error *dpt_auc(const float *probabilities, const float *labels, int64_t samples,
+                   int64_t classes, double *auc)
 {
     DPT_SCOPED_POOL(scratch);
     struct ranked *items;
@@ -44,7 +45,8 @@ dpt_error *dpt_auc(const float *probabilities, const float *labels, int64_t samp
     for (int64_t label = 0; label < classes; label++) {
         int64_t count = 0;
         for (int64_t i = 0; i < samples; i++) {
-            items[count] = (struct ranked){probabilities[i * classes + label], labels[i] == (float)label};
+            items[count] =
+                (struct ranked){probabilities[i * classes + label], labels[i] == (float)label};
             count += !isnan(labels[i]);
         }
         double one = area(items, count);

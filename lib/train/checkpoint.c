@@ -11,10 +11,12 @@
 
 static const char format_name[] = "dpt-checkpoint";
 
-static dpt_error *add_slot(dpt_pool *pool, dpt_slots *slots, const char *name, dpt_shape shape, dpt_space space, int64_t offset)
+static dpt_error *add_slot(dpt_pool *pool, dpt_slots *slots, const char *name, dpt_shape shape,
+                           dpt_space space, int64_t offset)
 {
     DPT_TRY(DPT_RESERVE(pool, slots->items, slots->count + 1));
-    slots->items[slots->count++] = (dpt_slot){{.name = name, .dtype = DPT_F32, .shape = shape}, space, {offset, dpt_shape_count(shape)}};
+    slots->items[slots->count++] = (dpt_slot){
+        {.name = name, .dtype = DPT_F32, .shape = shape}, space, {offset, dpt_shape_count(shape)}};
     return NULL;
 }
 
@@ -30,8 +32,10 @@ dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *setup, dpt_slot
     for (const dpt_parameter *weight = parameters->items; weight < end; weight++) {
         for (int moment = 0; !weight->frozen && moment < moments.count; moment++) {
             char *name;
-            DPT_TRY(dpt_format(pool, &name, "optimizer.%s.%s", weight->name, moments.names[moment]));
-            DPT_TRY(add_slot(pool, slots, name, weight->shape, DPT_OPTIMIZER_STATE, moment * parameters->trained_end + weight->offset));
+            DPT_TRY(
+                dpt_format(pool, &name, "optimizer.%s.%s", weight->name, moments.names[moment]));
+            DPT_TRY(add_slot(pool, slots, name, weight->shape, DPT_OPTIMIZER_STATE,
+                             moment * parameters->trained_end + weight->offset));
         }
     }
     return NULL;
@@ -48,7 +52,8 @@ static dpt_error *list_tensors(dpt_pool *pool, const dpt_setup *setup, dpt_safet
     DPT_TRY(dpt_transform_save(pool, &setup->x.transform, "transform", file));
     DPT_TRY(dpt_transform_save(pool, &setup->y.transform, "target_transform", file));
     if (setup->class_weights) {
-        dpt_array weights = {"loss.class_weights", DPT_F32, DPT_SHAPE(setup->outputs), setup->class_weights, 0};
+        dpt_array weights = {"loss.class_weights", DPT_F32, DPT_SHAPE(setup->outputs),
+                             setup->class_weights, 0};
         DPT_TRY(dpt_safetensors_add(pool, file, weights));
     }
     return NULL;
@@ -64,20 +69,25 @@ static dpt_error *set_as_text(json_t *metadata, const char *key, json_t *value)
     return dpt_json_set(metadata, key, json_stringn(text.data, text.size));
 }
 
-dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpoint, dpt_safetensors *file)
+dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpoint,
+                                   dpt_safetensors *file)
 {
     const dpt_setup *setup = &checkpoint->setup;
     dpt_buffer recipe = {.pool = pool};
     DPT_TRY(list_tensors(pool, setup, file));
     DPT_TRY(dpt_recipe_print(&recipe, &setup->recipe));
-    DPT_TRY(dpt_json_pack(pool, &file->metadata, "{ss ss ss ss}", "format", format_name, "version", dpt_phrase_of("%d", DPT_CHECKPOINT_VERSION).text,
-                          "writer", PACKAGE_STRING, "recipe", recipe.data));
+    DPT_TRY(dpt_json_pack(pool, &file->metadata, "{ss ss ss ss}", "format", format_name, "version",
+                          dpt_phrase_of("%d", DPT_CHECKPOINT_VERSION).text, "writer",
+                          PACKAGE_STRING, "recipe", recipe.data));
     json_t *metadata = file->metadata;
     DPT_TRY(set_as_text(metadata, "x", dpt_field_to_json(&setup->x.field)));
-    DPT_TRY(setup->y.field.name ? set_as_text(metadata, "y", dpt_field_to_json(&setup->y.field)) : NULL);
+    DPT_TRY(setup->y.field.name ? set_as_text(metadata, "y", dpt_field_to_json(&setup->y.field))
+                                : NULL);
     DPT_TRY(set_as_text(metadata, "progress", dpt_progress_to_json(&checkpoint->progress)));
-    DPT_TRY(checkpoint->scores ? set_as_text(metadata, "scores", json_incref(checkpoint->scores)) : NULL);
-    return checkpoint->tally ? set_as_text(metadata, "tally", json_incref(checkpoint->tally)) : NULL;
+    DPT_TRY(checkpoint->scores ? set_as_text(metadata, "scores", json_incref(checkpoint->scores))
+                               : NULL);
+    return checkpoint->tally ? set_as_text(metadata, "tally", json_incref(checkpoint->tally))
+                             : NULL;
 }
 
 /* "" where there is none. */
@@ -94,13 +104,17 @@ static dpt_bytes bytes_of(const dpt_safetensors *file, const char *key)
 }
 
 /* NULL where there is none. */
-static dpt_error *json_of(dpt_pool *pool, const dpt_safetensors *file, const char *key, json_t **json)
+static dpt_error *json_of(dpt_pool *pool, const dpt_safetensors *file, const char *key,
+                          json_t **json)
 {
     *json = NULL;
-    return *text_of(file, key) ? dpt_context(dpt_json_parse(pool, bytes_of(file, key), json), "%s", key) : NULL;
+    return *text_of(file, key)
+               ? dpt_context(dpt_json_parse(pool, bytes_of(file, key), json), "%s", key)
+               : NULL;
 }
 
-static dpt_error *field_of(dpt_pool *pool, const dpt_safetensors *file, const char *name, dpt_field *field)
+static dpt_error *field_of(dpt_pool *pool, const dpt_safetensors *file, const char *name,
+                           dpt_field *field)
 {
     json_t *json;
     DPT_TRY(json_of(pool, file, name, &json));
@@ -114,7 +128,8 @@ bool dpt_is_checkpoint(const dpt_safetensors *file)
 
 static dpt_error *parse_setup(dpt_pool *pool, const dpt_safetensors *file, dpt_setup *setup)
 {
-    DPT_TRY(dpt_recipe_parse(pool, "its recipe", bytes_of(file, "recipe"), NULL, 0, &setup->recipe));
+    DPT_TRY(
+        dpt_recipe_parse(pool, "its recipe", bytes_of(file, "recipe"), NULL, 0, &setup->recipe));
     bool has_y = !dpt_family_of(&setup->recipe)->reconstructs;
     dpt_field x;
     dpt_field y;
@@ -145,7 +160,8 @@ static dpt_error *take_tensors(const dpt_safetensors *file, dpt_setup *setup)
     return file->arrays[0].data ? dpt_transform_index(&setup->x.transform) : NULL;
 }
 
-static dpt_error *parse_contents(dpt_pool *pool, const dpt_safetensors *file, dpt_checkpoint *checkpoint)
+static dpt_error *parse_contents(dpt_pool *pool, const dpt_safetensors *file,
+                                 dpt_checkpoint *checkpoint)
 {
     json_t *progress;
     DPT_TRY(parse_setup(pool, file, &checkpoint->setup));
@@ -156,7 +172,8 @@ static dpt_error *parse_contents(dpt_pool *pool, const dpt_safetensors *file, dp
     return json_of(pool, file, "tally", &checkpoint->tally);
 }
 
-dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file, dpt_checkpoint *checkpoint)
+dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file,
+                                dpt_checkpoint *checkpoint)
 {
     *checkpoint = (dpt_checkpoint){0};
     int64_t version;
@@ -164,7 +181,8 @@ dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file, dpt
         return dpt_fail("not a dpt checkpoint: it has tensors, but no recipe");
     }
     if (version != DPT_CHECKPOINT_VERSION) {
-        return dpt_fail("%s wrote it in format version %" PRId64 ", and this dpt reads only up to %d; use a newer dpt",
+        return dpt_fail("%s wrote it in format version %" PRId64
+                        ", and this dpt reads only up to %d; use a newer dpt",
                         text_of(file, "writer"), version, DPT_CHECKPOINT_VERSION);
     }
     dpt_error *error = parse_contents(pool, file, checkpoint);
@@ -178,10 +196,12 @@ dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole, dpt_sa
 {
     dpt_bytes stored;
     DPT_TRY(dpt_file_map(pool, path, &stored));
-    return dpt_context((whole ? dpt_safetensors_unpack : dpt_safetensors_peek)(pool, stored, file), "%s", path);
+    return dpt_context((whole ? dpt_safetensors_unpack : dpt_safetensors_peek)(pool, stored, file),
+                       "%s", path);
 }
 
-dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file, dpt_checkpoint *checkpoint)
+dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file,
+                               dpt_checkpoint *checkpoint)
 {
     DPT_TRY(dpt_tensors_open(pool, path, whole, file));
     return dpt_context(dpt_checkpoint_parse(pool, file, checkpoint), "%s", path);

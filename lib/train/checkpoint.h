@@ -20,7 +20,8 @@ typedef struct dpt_slots {
     int count;
 } dpt_slots;
 
-DPT_CHECKED dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *setup, dpt_slots *slots);
+DPT_CHECKED dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *setup,
+                                            dpt_slots *slots);
 
 typedef struct dpt_checkpoint {
     dpt_setup setup;
@@ -30,15 +31,19 @@ typedef struct dpt_checkpoint {
 } dpt_checkpoint;
 
 /* Lists the tensors and the metadata. The arrays of slots are left without data. */
-DPT_CHECKED dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpoint, dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpoint,
+                                               dpt_safetensors *file);
 
 bool dpt_is_checkpoint(const dpt_safetensors *file);
 /* Reads the metadata, checks that no tensor is missing, and takes the fitted transforms if the file
  * has its data. The checkpoint does not point into the file. */
-DPT_CHECKED dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file, dpt_checkpoint *checkpoint);
+DPT_CHECKED dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file,
+                                            dpt_checkpoint *checkpoint);
 
 /* Both from a path. Without `whole` only the header is unpacked. */
-DPT_CHECKED dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file);
-DPT_CHECKED dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file, dpt_checkpoint *checkpoint);
+DPT_CHECKED dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole,
+                                        dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole,
+                                           dpt_safetensors *file, dpt_checkpoint *checkpoint);
 
 #endif

@@ -12,9 +12,9 @@ struct kmeans {
     dpt_points points;
     int k;
     float *centres;
-    int32_t *members;  /* each point's cluster */
-    float *distances;  /* squared, to its centre */
-    double *sums;      /* each cluster's coordinates, then its size */
+    int32_t *members; /* each point's cluster */
+    float *distances; /* squared, to its centre */
+    double *sums;     /* each cluster's coordinates, then its size */
 };
 
 static const float *point_at(const struct kmeans *state, int64_t index)
@@ -37,7 +37,9 @@ static double inertia_with(struct kmeans *state, int64_t candidate, bool adopt)
 {
     double inertia = 0;
     for (int64_t i = 0; i < state->points.count; i++) {
-        float nearest = fminf(state->distances[i], distance(point_at(state, i), point_at(state, candidate), state->points.width));
+        float nearest =
+            fminf(state->distances[i],
+                  distance(point_at(state, i), point_at(state, candidate), state->points.width));
         state->distances[i] = adopt ? nearest : state->distances[i];
         inertia += nearest;
     }
@@ -72,7 +74,8 @@ static void choose_centres(struct kmeans *state, uint64_t key)
             least = fmin(least, outcome);
         }
         inertia = inertia_with(state, chosen, true);
-        memcpy(state->centres + centre * width, point_at(state, chosen), (size_t)width * sizeof(float));
+        memcpy(state->centres + centre * width, point_at(state, chosen),
+               (size_t)width * sizeof(float));
     }
 }
 
@@ -121,7 +124,8 @@ static double cluster(struct kmeans *state, uint64_t key)
 {
     choose_centres(state, key);
     memset(state->members, -1, (size_t)state->points.count * sizeof *state->members);
-    for (int round = 0; assign(state) > state->points.count / 10000 && round < MOST_ROUNDS; round++) {
+    for (int round = 0; assign(state) > state->points.count / 10000 && round < MOST_ROUNDS;
+         round++) {
         move_centres(state);
     }
     double inertia = 0;
@@ -140,7 +144,8 @@ static double pairs_within(const double *sizes, int64_t count)
     return pairs;
 }
 
-dpt_error *dpt_adjusted_rand_index(const int32_t *a, const int32_t *b, int64_t count, int k, double *index)
+dpt_error *dpt_adjusted_rand_index(const int32_t *a, const int32_t *b, int64_t count, int k,
+                                   double *index)
 {
     DPT_SCOPED_POOL(scratch);
     int64_t cells = (int64_t)k * k;
@@ -153,13 +158,15 @@ dpt_error *dpt_adjusted_rand_index(const int32_t *a, const int32_t *b, int64_t c
         in_a[a[i]]++;
         in_b[b[i]]++;
     }
-    double expected = pairs_within(in_a, k) * pairs_within(in_b, k) / pairs_within(&(double){(double)count}, 1);
+    double expected =
+        pairs_within(in_a, k) * pairs_within(in_b, k) / pairs_within(&(double){(double)count}, 1);
     double most = (pairs_within(in_a, k) + pairs_within(in_b, k)) / 2;
     *index = most == expected ? 1 : (pairs_within(both, cells) - expected) / (most - expected);
     return NULL;
 }
 
-dpt_error *dpt_cluster_score(const dpt_team *team, dpt_points points, const int32_t *labels, int k, double *index)
+dpt_error *dpt_cluster_score(const dpt_team *team, dpt_points points, const int32_t *labels, int k,
+                             double *index)
 {
     DPT_SCOPED_POOL(scratch);
     struct kmeans state = {.points = points, .k = k};
@@ -170,7 +177,8 @@ dpt_error *dpt_cluster_score(const dpt_team *team, dpt_points points, const int3
     double inertias[STARTS] = {0};
     double indices[STARTS] = {0};
     for (int start = team->rank; start < STARTS; start += team->size) {
-        inertias[start] = cluster(&state, dpt_random(dpt_random_key(0, DPT_FOR_CLUSTERS), (uint64_t)start));
+        inertias[start] =
+            cluster(&state, dpt_random(dpt_random_key(0, DPT_FOR_CLUSTERS), (uint64_t)start));
         DPT_TRY(dpt_adjusted_rand_index(labels, state.members, points.count, k, &indices[start]));
     }
     dpt_team_sum(team, inertias, STARTS);

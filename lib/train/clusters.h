@@ -10,10 +10,12 @@ typedef struct dpt_points {
 } dpt_points;
 
 /* Both lists number their groups from 0 to below k. */
-DPT_CHECKED dpt_error *dpt_adjusted_rand_index(const int32_t *a, const int32_t *b, int64_t count, int k, double *index);
+DPT_CHECKED dpt_error *dpt_adjusted_rand_index(const int32_t *a, const int32_t *b, int64_t count,
+                                               int k, double *index);
 
 /* The index of the labels against the tightest of ten k-means clusterings, which the ranks share
  * out. Every rank brings the same points. */
-DPT_CHECKED dpt_error *dpt_cluster_score(const dpt_team *team, dpt_points points, const int32_t *labels, int k, double *index);
+DPT_CHECKED dpt_error *dpt_cluster_score(const dpt_team *team, dpt_points points,
+                                         const int32_t *labels, int k, double *index);
 
 #endif

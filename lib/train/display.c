@@ -38,7 +38,8 @@ static dpt_phrase scores_phrase(const dpt_metrics *metrics, const dpt_scores *sc
     int chosen = metrics->monitor && scores->found[metrics->monitor] ? metrics->monitor : 1;
     for (int i = 1; i < metrics->count; i++) {
         if (scores->found[i] && (all || i == chosen)) {
-            phrase = dpt_phrase_of("%s, %s %.4g", phrase.text, metrics->items[i].name, scores->values[i]);
+            phrase = dpt_phrase_of("%s, %s %.4g", phrase.text, metrics->items[i].name,
+                                   scores->values[i]);
         }
     }
     return phrase;
@@ -48,9 +49,11 @@ static dpt_phrase pace_phrase(const dpt_display *display)
 {
     double seconds = dpt_now() - display->began;
     int64_t step = display->progress->step;
-    double left = seconds * (double)(display->planned_steps - step) / (double)(step - display->first_step);
+    double left =
+        seconds * (double)(display->planned_steps - step) / (double)(step - display->first_step);
     double rate = (double)display->samples / seconds;
-    dpt_phrase count = rate < 1e4 ? dpt_phrase_of("%.4g", rate) : dpt_phrase_of("%.0fk", rate / 1e3);
+    dpt_phrase count =
+        rate < 1e4 ? dpt_phrase_of("%.4g", rate) : dpt_phrase_of("%.0fk", rate / 1e3);
     return dpt_phrase_of("%s samples/s, %s left", count.text, dpt_duration_phrase(left).text);
 }
 
@@ -59,8 +62,10 @@ static void draw_bar(const dpt_display *display, const char *means)
 {
     double done = (double)display->progress->step / (double)display->planned_steps;
     dpt_phrase epoch = epoch_phrase(display);
-    dpt_phrase figures = dpt_phrase_of("%3.0f%% %s; %s", 100 * done, means, pace_phrase(display).text);
-    int64_t room = display->columns - (int64_t)(strlen(epoch.text) + strlen(figures.text) + strlen(" []  "));
+    dpt_phrase figures =
+        dpt_phrase_of("%3.0f%% %s; %s", 100 * done, means, pace_phrase(display).text);
+    int64_t room =
+        display->columns - (int64_t)(strlen(epoch.text) + strlen(figures.text) + strlen(" []  "));
     int width = (int)dpt_max(4, dpt_min(BAR_WIDTH, room));
     char bar[BAR_WIDTH + 1] = "";
     memset(bar, '-', (size_t)width);
@@ -77,7 +82,8 @@ static bool is_due(const dpt_display *display)
         return waited >= bar_interval || progress->step == display->first_step + 1;
     }
     int64_t spacing = dpt_divide_up(progress->steps_per_epoch, MOST_LINES_PER_EPOCH);
-    return waited >= line_interval && progress->step - display->shown_step >= spacing && !dpt_ends_epoch(progress);
+    return waited >= line_interval && progress->step - display->shown_step >= spacing &&
+           !dpt_ends_epoch(progress);
 }
 
 void dpt_display_step(dpt_display *display, const dpt_tally *epoch, int64_t samples)
@@ -93,7 +99,8 @@ void dpt_display_step(dpt_display *display, const dpt_tally *epoch, int64_t samp
     if (display->columns) {
         draw_bar(display, means.text);
     } else {
-        dpt_note("%s, step %" PRId64 "/%" PRId64 ": %s; %s", epoch_phrase(display).text, display->shown_step, display->planned_steps, means.text,
+        dpt_note("%s, step %" PRId64 "/%" PRId64 ": %s; %s", epoch_phrase(display).text,
+                 display->shown_step, display->planned_steps, means.text,
                  pace_phrase(display).text);
     }
 }
@@ -105,10 +112,12 @@ void dpt_display_epoch(dpt_display *display, const dpt_tally *epoch, const dpt_s
     dpt_phrase means = scores_phrase(epoch->metrics, &scores, false);
     dpt_phrase verdict = {""};
     if (valid) {
-        verdict = dpt_phrase_of("; valid %s%s", scores_phrase(epoch->metrics, valid, !display->columns).text,
+        verdict = dpt_phrase_of("; valid %s%s",
+                                scores_phrase(epoch->metrics, valid, !display->columns).text,
                                 progress->best_step == progress->step ? " (best)" : "");
     }
-    dpt_phrase pace = display->columns ? (dpt_phrase){""} : dpt_phrase_of("; %s", pace_phrase(display).text);
+    dpt_phrase pace =
+        display->columns ? (dpt_phrase){""} : dpt_phrase_of("; %s", pace_phrase(display).text);
     dpt_note("%s: %s%s%s", epoch_phrase(display).text, means.text, verdict.text, pace.text);
     display->shown_at = dpt_now();
     display->shown_step = progress->step;

@@ -18,14 +18,18 @@ static dpt_error *describe_ranks(const dpt_trainer *trainer, dpt_buffer *text)
 {
     DPT_SCOPED_POOL(scratch);
     const dpt_team *team = trainer->team;
-    struct member mine = {team->job, team->threads, dpt_phrase_of("%s (%s)", trainer->backend->device, trainer->backend->kernels)};
+    struct member mine = {
+        team->job, team->threads,
+        dpt_phrase_of("%s (%s)", trainer->backend->device, trainer->backend->kernels)};
     struct member *all;
     DPT_TRY(DPT_NEW(scratch, all, team->size));
     dpt_team_gather(team, &mine, sizeof mine, all);
-    DPT_TRY(dpt_buffer_print(text, "%-5s %-16s %-6s %-8s %s\n", "rank", "host", "local", "threads", "device"));
+    DPT_TRY(dpt_buffer_print(text, "%-5s %-16s %-6s %-8s %s\n", "rank", "host", "local", "threads",
+                             "device"));
     for (int rank = 0; rank < team->size; rank++) {
         const struct member *member = &all[rank];
-        DPT_TRY(dpt_buffer_print(text, "%-5d %-16s %-6d %-8d %s\n", rank, member->job.host, member->job.local_rank, member->threads, member->device.text));
+        DPT_TRY(dpt_buffer_print(text, "%-5d %-16s %-6d %-8d %s\n", rank, member->job.host,
+                                 member->job.local_rank, member->threads, member->device.text));
     }
     return NULL;
 }
@@ -34,12 +38,17 @@ static dpt_error *describe_steps(const dpt_trainer *trainer, dpt_buffer *text)
 {
     const dpt_recipe *recipe = &trainer->state.setup.recipe;
     const dpt_progress *progress = &trainer->state.progress;
-    DPT_TRY(dpt_buffer_print(text, "\nrun      %s, %" PRId64 " of %" PRId64 " steps done\n", trainer->run.path, progress->step,
+    DPT_TRY(dpt_buffer_print(text, "\nrun      %s, %" PRId64 " of %" PRId64 " steps done\n",
+                             trainer->run.path, progress->step,
                              dpt_planned_steps(recipe, progress->steps_per_epoch)));
-    DPT_TRY(dpt_buffer_print(text, "samples  %" PRId64 " to train on, %" PRId64 " to validate on\n", trainer->order.samples,
+    DPT_TRY(dpt_buffer_print(text, "samples  %" PRId64 " to train on, %" PRId64 " to validate on\n",
+                             trainer->order.samples,
                              trainer->valid ? trainer->valid->schema.samples : 0));
-    return dpt_buffer_print(text, "batch    %" PRId64 ", at most %" PRId64 " at once on a rank; %" PRId64 " steps an epoch; peak rate %g\n",
-                            recipe->train.batch, dpt_order_largest_share(&trainer->order), progress->steps_per_epoch, recipe->optimizer.lr);
+    return dpt_buffer_print(text,
+                            "batch    %" PRId64 ", at most %" PRId64 " at once on a rank; %" PRId64
+                            " steps an epoch; peak rate %g\n",
+                            recipe->train.batch, dpt_order_largest_share(&trainer->order),
+                            progress->steps_per_epoch, recipe->optimizer.lr);
 }
 
 static dpt_error *describe_tensors(const dpt_parameters *parameters, dpt_buffer *text)
@@ -49,9 +58,12 @@ static dpt_error *describe_tensors(const dpt_parameters *parameters, dpt_buffer 
     for (int i = 0; i < parameters->count; i++) {
         const dpt_parameter *parameter = &parameters->items[i];
         totals[parameter->frozen] += dpt_shape_count(parameter->shape);
-        DPT_TRY(dpt_buffer_print(text, "%-32s %-20s %s\n", parameter->name, dpt_shape_phrase(parameter->shape).text, parameter->frozen ? "frozen" : "trained"));
+        DPT_TRY(dpt_buffer_print(text, "%-32s %-20s %s\n", parameter->name,
+                                 dpt_shape_phrase(parameter->shape).text,
+                                 parameter->frozen ? "frozen" : "trained"));
     }
-    return dpt_buffer_print(text, "%" PRId64 " weights to train, of %" PRId64 "\n", totals[0], totals[0] + totals[1]);
+    return dpt_buffer_print(text, "%" PRId64 " weights to train, of %" PRId64 "\n", totals[0],
+                            totals[0] + totals[1]);
 }
 
 static dpt_error *plan_activations(dpt_trainer *trainer, dpt_variant variant, int64_t *most)
@@ -68,12 +80,15 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
     const dpt_setup *setup = &trainer->state.setup;
     const dpt_recipe *recipe = &setup->recipe;
     int64_t rows = dpt_order_largest_share(&trainer->order);
-    int64_t valid_rows = trainer->valid ? dpt_min(recipe->train.valid_batch, trainer->valid->schema.samples) : 0;
-    unsigned traits = DPT_HAS_TARGETS | DPT_TRAINS | DPT_UPDATES | (recipe->train.accumulate > 1 ? DPT_ACCUMULATES : 0);
+    int64_t valid_rows =
+        trainer->valid ? dpt_min(recipe->train.valid_batch, trainer->valid->schema.samples) : 0;
+    unsigned traits = DPT_HAS_TARGETS | DPT_TRAINS | DPT_UPDATES |
+                      (recipe->train.accumulate > 1 ? DPT_ACCUMULATES : 0);
     int64_t activations = 0;
     DPT_TRY(plan_activations(trainer, (dpt_variant){rows, traits}, &activations));
     DPT_TRY(plan_activations(trainer, (dpt_variant){valid_rows, DPT_HAS_TARGETS}, &activations));
-    int64_t sample = dpt_shape_count(setup->x.transform.output) + (setup->y.field.name ? dpt_shape_count(setup->y.field.shape) : 0);
+    int64_t sample = dpt_shape_count(setup->x.transform.output) +
+                     (setup->y.field.name ? dpt_shape_count(setup->y.field.shape) : 0);
     double trained = (double)setup->parameters.trained_end;
     const struct {
         const char *name;
@@ -89,10 +104,12 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
     DPT_TRY(dpt_buffer_print(text, "\nplanned memory of each rank\n"));
     for (int i = 0; i < DPT_COUNT(parts); i++) {
         total += parts[i].floats;
-        DPT_TRY(dpt_buffer_print(text, "%-12s %s\n", parts[i].name, dpt_bytes_phrase(parts[i].floats * sizeof(float)).text));
+        DPT_TRY(dpt_buffer_print(text, "%-12s %s\n", parts[i].name,
+                                 dpt_bytes_phrase(parts[i].floats * sizeof(float)).text));
     }
     double checkpoint = (parts[0].floats + parts[2].floats) * sizeof(float);
-    return dpt_buffer_print(text, "%-12s %s, and on rank 0 up to three checkpoints of %s\n", "total", dpt_bytes_phrase(total * sizeof(float)).text,
+    return dpt_buffer_print(text, "%-12s %s, and on rank 0 up to three checkpoints of %s\n",
+                            "total", dpt_bytes_phrase(total * sizeof(float)).text,
                             dpt_bytes_phrase(checkpoint).text);
 }
 

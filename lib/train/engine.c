@@ -10,7 +10,8 @@ struct dpt_plan_entry {
     float *ports[DPT_PORT_COUNT];
 };
 
-dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend, dpt_setup *setup, bool trains, dpt_engine *engine)
+dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend, dpt_setup *setup,
+                           bool trains, dpt_engine *engine)
 {
     *engine = (dpt_engine){.pool = pool, .team = team, .backend = backend, .setup = setup};
     int64_t trained = setup->parameters.trained_end;
@@ -19,7 +20,8 @@ dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend,
         error = backend->reserve(backend, DPT_GRADIENTS, trained);
     }
     if (!error && trains) {
-        error = backend->reserve(backend, DPT_OPTIMIZER_STATE, trained * dpt_moments_of(&setup->recipe).count);
+        error = backend->reserve(backend, DPT_OPTIMIZER_STATE,
+                                 trained * dpt_moments_of(&setup->recipe).count);
     }
     return dpt_context(error, "the model does not fit");
 }
@@ -30,7 +32,8 @@ static dpt_error *prepare(dpt_engine *engine, struct dpt_plan_entry *plan)
     DPT_TRY(dpt_objective(engine->pool, engine->setup, engine->team, plan->variant, &g));
     for (dpt_value value = 1; value < g->tensor_count; value++) {
         const dpt_tensor *tensor = dpt_storage_of(g, value);
-        if (tensor->space == DPT_PORTS && tensor->offset >= DPT_PORT_LOSS && !plan->ports[tensor->offset]) {
+        if (tensor->space == DPT_PORTS && tensor->offset >= DPT_PORT_LOSS &&
+            !plan->ports[tensor->offset]) {
             DPT_TRY(DPT_NEW(engine->pool, plan->ports[tensor->offset], dpt_count_of(g, value)));
         }
     }
@@ -48,12 +51,14 @@ static dpt_error *find_plan(dpt_engine *engine, dpt_variant variant, struct dpt_
     DPT_TRY(DPT_RESERVE(engine->pool, engine->plans, engine->plan_count + 1));
     *plan = &engine->plans[engine->plan_count];
     **plan = (struct dpt_plan_entry){.variant = variant};
-    DPT_TRY(dpt_context(prepare(engine, *plan), "a batch of %" PRId64 " samples on one rank", variant.rows));
+    DPT_TRY(dpt_context(prepare(engine, *plan), "a batch of %" PRId64 " samples on one rank",
+                        variant.rows));
     engine->plan_count++;
     return NULL;
 }
 
-dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned traits, dpt_outcome *outcome)
+dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned traits,
+                          dpt_outcome *outcome)
 {
     float *target = batch->values[engine->setup->y.field.name ? DPT_TARGET : DPT_INPUT];
     traits |= target ? DPT_HAS_TARGETS : 0;
@@ -84,5 +89,6 @@ dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned t
 dpt_error *dpt_engine_tally(const dpt_engine *engine, dpt_tally *tally)
 {
     const dpt_setup *setup = engine->setup;
-    return dpt_tally_new(engine->pool, &setup->metrics, dpt_classifies(setup) ? 0 : setup->outputs, tally);
+    return dpt_tally_new(engine->pool, &setup->metrics, dpt_classifies(setup) ? 0 : setup->outputs,
+                         tally);
 }

@@ -19,10 +19,12 @@ typedef struct dpt_engine {
 } dpt_engine;
 
 /* Makes room for the weights, and with `trains` for their gradients and the optimizer. */
-DPT_CHECKED dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend, dpt_setup *setup, bool trains, dpt_engine *engine);
+DPT_CHECKED dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend,
+                                       dpt_setup *setup, bool trains, dpt_engine *engine);
 
 /* `traits` say what to do; what the batch has is added. The outcome is valid until the next run. */
-DPT_CHECKED dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned traits, dpt_outcome *outcome);
+DPT_CHECKED dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned traits,
+                                      dpt_outcome *outcome);
 
 /* A tally for the engine's outcomes. */
 DPT_CHECKED dpt_error *dpt_engine_tally(const dpt_engine *engine, dpt_tally *tally);

@@ -36,7 +36,8 @@ dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap)
 static dpt_error *copy_out(const dpt_tap *tap, dpt_range samples, const float *values)
 {
     float *all = tap->context;
-    memcpy(all + samples.first * tap->width, values, (size_t)(samples.count * tap->width) * sizeof *all);
+    memcpy(all + samples.first * tap->width, values,
+           (size_t)(samples.count * tap->width) * sizeof *all);
     return NULL;
 }
 
@@ -45,22 +46,28 @@ dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port, floa
     const dpt_engine *engine = evaluator->engine;
     *all = NULL;
     if (engine->team->rank == 0) {
-        DPT_TRY(new_matrix(engine->pool, evaluator->batcher.set->schema.samples, width_of(engine->setup, port), all));
+        DPT_TRY(new_matrix(engine->pool, evaluator->batcher.set->schema.samples,
+                           width_of(engine->setup, port), all));
     }
-    return dpt_evaluator_tap(evaluator, (dpt_tap){.port = port, .receive = copy_out, .context = *all});
+    return dpt_evaluator_tap(evaluator,
+                             (dpt_tap){.port = port, .receive = copy_out, .context = *all});
 }
 
 static int auc_position(const dpt_evaluator *evaluator)
 {
-    return evaluator->has_targets ? dpt_metrics_find(&evaluator->engine->setup->metrics, DPT_AUC) : -1;
+    return evaluator->has_targets ? dpt_metrics_find(&evaluator->engine->setup->metrics, DPT_AUC)
+                                  : -1;
 }
 
 dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator)
 {
     const dpt_setup *setup = engine->setup;
-    *evaluator = (dpt_evaluator){.engine = engine, .batch_size = dpt_min(setup->recipe.train.valid_batch, set->schema.samples)};
+    *evaluator = (dpt_evaluator){.engine = engine,
+                                 .batch_size =
+                                     dpt_min(setup->recipe.train.valid_batch, set->schema.samples)};
     DPT_TRY(dpt_batcher_open(engine->pool, set, &setup->x, &setup->y, &evaluator->batcher));
-    DPT_TRY(dpt_batch_new(engine->pool, &evaluator->batcher, evaluator->batch_size, &evaluator->batch));
+    DPT_TRY(
+        dpt_batch_new(engine->pool, &evaluator->batcher, evaluator->batch_size, &evaluator->batch));
     evaluator->has_targets = !setup->y.field.name || evaluator->batch.values[DPT_TARGET];
     if (auc_position(evaluator) >= 0) {
         DPT_TRY(dpt_evaluator_keep(evaluator, DPT_PORT_PREDICTION, &evaluator->probabilities));
@@ -72,7 +79,8 @@ dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluato
 /* Up to `count` samples from `first`, as far as the set goes. */
 static dpt_range within_set(const dpt_evaluator *evaluator, int64_t first, int64_t count)
 {
-    return (dpt_range){first, dpt_max(0, dpt_min(count, evaluator->batcher.set->schema.samples - first))};
+    return (dpt_range){first,
+                       dpt_max(0, dpt_min(count, evaluator->batcher.set->schema.samples - first))};
 }
 
 static dpt_error *run_batch(dpt_evaluator *evaluator, dpt_range samples)
@@ -93,7 +101,8 @@ static dpt_error *run_batch(dpt_evaluator *evaluator, dpt_range samples)
     dpt_tally_add(&evaluator->tally, &outcome);
     for (int i = 0; i < evaluator->tap_count; i++) {
         const dpt_tap *tap = &evaluator->taps[i];
-        memcpy(tap->gathered, evaluator->engine->ports[tap->port], (size_t)(samples.count * tap->width) * sizeof(float));
+        memcpy(tap->gathered, evaluator->engine->ports[tap->port],
+               (size_t)(samples.count * tap->width) * sizeof(float));
     }
     return NULL;
 }
@@ -118,8 +127,11 @@ static dpt_error *run_all(dpt_evaluator *evaluator)
     dpt_team *team = evaluator->engine->team;
     int64_t size = evaluator->batch_size;
     dpt_error *error = NULL;
-    for (int64_t first = 0; first < evaluator->batcher.set->schema.samples; first += size * team->size) {
-        error = error ? error : run_batch(evaluator, within_set(evaluator, first + size * team->rank, size));
+    for (int64_t first = 0; first < evaluator->batcher.set->schema.samples;
+         first += size * team->size) {
+        error = error
+                    ? error
+                    : run_batch(evaluator, within_set(evaluator, first + size * team->rank, size));
         if (evaluator->tap_count) {
             DPT_TRY(dpt_team_agree(team, error));
             error = deliver(evaluator, within_set(evaluator, first, size * team->size));
@@ -142,7 +154,8 @@ dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores)
     if (auc >= 0) {
         dpt_error *error = NULL;
         if (team->rank == 0) {
-            error = dpt_auc(evaluator->probabilities, evaluator->classes, scores->samples, evaluator->engine->setup->outputs, &scores->values[auc]);
+            error = dpt_auc(evaluator->probabilities, evaluator->classes, scores->samples,
+                            evaluator->engine->setup->outputs, &scores->values[auc]);
         }
         DPT_TRY(dpt_team_agree(team, error));
         scores->found[auc] = true;

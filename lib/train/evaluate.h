@@ -30,12 +30,14 @@ typedef struct dpt_evaluator {
 } dpt_evaluator;
 
 /* The engine's pool owns what the evaluator needs. */
-DPT_CHECKED dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator);
+DPT_CHECKED dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set,
+                                          dpt_evaluator *evaluator);
 
 /* Every rank must add taps for the same ports. The evaluator sets their widths. */
 DPT_CHECKED dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap);
 /* Adds a tap that copies everything into a new array, which only rank 0 gets. */
-DPT_CHECKED dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port, float **all);
+DPT_CHECKED dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port,
+                                          float **all);
 
 /* All ranks get the scores, or the error. */
 DPT_CHECKED dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores);

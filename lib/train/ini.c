@@ -47,7 +47,8 @@ static void check_heading(struct parser *parser, char *line)
     line[find_comment(line) - line] = '\0';
     size_t length = strlen(dpt_trim(line));
     if (line[length - 1] != ']') {
-        parser->error = dpt_fail_usage("a section's heading is its name in brackets, alone on a line");
+        parser->error =
+            dpt_fail_usage("a section's heading is its name in brackets, alone on a line");
         return;
     }
     dpt_phrase section = dpt_phrase_of("%.*s", (int)length - 2, line + 1);
@@ -79,7 +80,8 @@ static char *next_line(char *buffer, int size, void *context)
 static int on_key(void *context, const char *section, const char *key, const char *shortened)
 {
     struct parser *parser = context;
-    parser->error = parser->handler(parser->context, parser->line, section, key, parser->value ? parser->value : shortened);
+    parser->error = parser->handler(parser->context, parser->line, section, key,
+                                    parser->value ? parser->value : shortened);
     return 1;
 }
 

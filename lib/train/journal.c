@@ -49,11 +49,14 @@ dpt_error *dpt_journal_write(dpt_journal *journal, const dpt_entry *entry)
 {
     DPT_SCOPED_POOL(scratch);
     json_t *line;
-    DPT_TRY(dpt_json_pack(scratch, &line, "{ss sI sI sI}", "split", entry->split, "step", (json_int_t)entry->progress->step, "epoch",
-                          (json_int_t)dpt_epoch_of(entry->progress), "samples", (json_int_t)entry->scores.samples));
+    DPT_TRY(dpt_json_pack(scratch, &line, "{ss sI sI sI}", "split", entry->split, "step",
+                          (json_int_t)entry->progress->step, "epoch",
+                          (json_int_t)dpt_epoch_of(entry->progress), "samples",
+                          (json_int_t)entry->scores.samples));
     DPT_TRY(dpt_scores_to_json(entry->metrics, &entry->scores, line));
     DPT_TRY(isnan(entry->lr) ? NULL : dpt_json_set(line, "lr", json_real(entry->lr)));
-    DPT_TRY(isnan(entry->seconds) ? NULL : dpt_json_set(line, "seconds", json_real(entry->seconds)));
+    DPT_TRY(isnan(entry->seconds) ? NULL
+                                  : dpt_json_set(line, "seconds", json_real(entry->seconds)));
     dpt_buffer text = {.pool = scratch};
     DPT_TRY(dpt_json_print(&text, line, DPT_JSON_FIGURES));
     if (fprintf(journal->file, "%s\n", text.data) < 0 || fflush(journal->file) != 0) {
@@ -64,5 +67,7 @@ dpt_error *dpt_journal_write(dpt_journal *journal, const dpt_entry *entry)
 
 dpt_error *dpt_journal_sync(const dpt_journal *journal)
 {
-    return fsync(fileno(journal->file)) == 0 || errno == EINVAL ? NULL : dpt_fail_system("cannot write %s", journal->path);
+    return fsync(fileno(journal->file)) == 0 || errno == EINVAL
+               ? NULL
+               : dpt_fail_system("cannot write %s", journal->path);
 }

@@ -50,27 +50,34 @@ static dpt_error *raise_trouble(struct loop *loop)
 
 static dpt_error *check_finite(struct loop *loop)
 {
-    if (isfinite(loop->step.sums[DPT_SUM_OF_LOSSES]) && isfinite(*loop->engine.ports[DPT_PORT_SQUARED_NORM])) {
+    if (isfinite(loop->step.sums[DPT_SUM_OF_LOSSES]) &&
+        isfinite(*loop->engine.ports[DPT_PORT_SQUARED_NORM])) {
         return NULL;
     }
     int64_t step = loop->progress->step + 1;
-    const char *advice = step == 1 ? "look for infinite or huge values in the data, or standardize it with data.transform"
-                                   : "lower optimizer.lr, or set optimizer.clip";
-    return dpt_team_agree(loop->team, dpt_fail("step %" PRId64 ": the loss or its gradient is not finite; %s", step, advice));
+    const char *advice =
+        step == 1
+            ? "look for infinite or huge values in the data, or standardize it with data.transform"
+            : "lower optimizer.lr, or set optimizer.clip";
+    return dpt_team_agree(
+        loop->team,
+        dpt_fail("step %" PRId64 ": the loss or its gradient is not finite; %s", step, advice));
 }
 
 static dpt_error *take_step(struct loop *loop)
 {
     dpt_progress *progress = loop->progress;
     int64_t parts = loop->recipe->train.accumulate;
-    loop->lr = dpt_schedule_rate(&progress->schedule, loop->recipe, progress->steps_per_epoch, progress->step);
+    loop->lr = dpt_schedule_rate(&progress->schedule, loop->recipe, progress->steps_per_epoch,
+                                 progress->step);
     dpt_optimizer_rates(loop->recipe, loop->lr, progress->step, loop->engine.rates);
     dpt_tally_clear(&loop->step);
     for (int64_t part = 0; part < parts; part++) {
         const dpt_batch *batch;
         dpt_outcome outcome;
         defer(loop, dpt_loader_next(loop->loader, &batch));
-        unsigned traits = DPT_TRAINS | (part > 0 ? DPT_ACCUMULATES : 0) | (part == parts - 1 ? DPT_UPDATES : 0);
+        unsigned traits =
+            DPT_TRAINS | (part > 0 ? DPT_ACCUMULATES : 0) | (part == parts - 1 ? DPT_UPDATES : 0);
         DPT_TRY(dpt_engine_run(&loop->engine, batch, traits, &outcome));
         dpt_tally_add(&loop->step, &outcome);
     }
@@ -110,7 +117,9 @@ static void judge(struct loop *loop, const dpt_scores *valid)
     }
     if (dpt_ends_epoch(progress)) {
         dpt_watch *patience = &progress->patience;
-        *patience = improves(score, patience->best) ? (dpt_watch){.best = score} : (dpt_watch){patience->best, patience->bad_epochs + 1};
+        *patience = improves(score, patience->best)
+                        ? (dpt_watch){.best = score}
+                        : (dpt_watch){patience->best, patience->bad_epochs + 1};
         dpt_schedule_observe(&progress->schedule, loop->recipe, score);
     }
 }
@@ -130,14 +139,16 @@ static dpt_error *save_if_due(struct loop *loop, const dpt_scores *valid)
     if (dpt_ends_epoch(progress) && is_multiple(epoch, recipe->checkpoint.every_epochs)) {
         snapshot.epoch = epoch;
     }
-    snapshot.may_wait = !finished && !snapshot.epoch && !is_multiple(progress->step, recipe->checkpoint.every_steps) &&
+    snapshot.may_wait = !finished && !snapshot.epoch &&
+                        !is_multiple(progress->step, recipe->checkpoint.every_steps) &&
                         loop->step.sums[SAVE] == 0 && loop->step.sums[STOP] == 0;
     if (snapshot.may_wait && !snapshot.is_best) {
         return NULL;
     }
     DPT_TRY(raise_trouble(loop));
     DPT_TRY(snapshot.may_wait ? NULL : dpt_weights_compare(&loop->engine));
-    defer(loop, dpt_record_checkpoint(&loop->recorder, &loop->engine, &loop->epoch, valid, snapshot));
+    defer(loop,
+          dpt_record_checkpoint(&loop->recorder, &loop->engine, &loop->epoch, valid, snapshot));
     return NULL;
 }
 
@@ -170,13 +181,16 @@ static dpt_error *prepare(struct loop *loop)
     dpt_setup *setup = &trainer->state.setup;
     dpt_engine *engine = &loop->engine;
     DPT_TRY(dpt_engine_open(trainer->pool, loop->team, trainer->backend, setup, true, engine));
-    DPT_TRY(trainer->source.count ? dpt_weights_load(engine, &trainer->source, loop->progress->step > 0) : dpt_weights_draw(engine));
+    DPT_TRY(trainer->source.count
+                ? dpt_weights_load(engine, &trainer->source, loop->progress->step > 0)
+                : dpt_weights_draw(engine));
     DPT_TRY(dpt_engine_tally(engine, &loop->step));
     DPT_TRY(dpt_engine_tally(engine, &loop->epoch));
     DPT_TRY(trainer->state.tally ? dpt_tally_from_json(trainer->state.tally, &loop->epoch) : NULL);
     DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, &loop->validator) : NULL);
     DPT_TRY(dpt_batcher_open(trainer->pool, trainer->train, &setup->x, &setup->y, &loop->batcher));
-    return dpt_loader_start(trainer->pool, &loop->batcher, &trainer->order, loop->progress->step, &loop->loader);
+    return dpt_loader_start(trainer->pool, &loop->batcher, &trainer->order, loop->progress->step,
+                            &loop->loader);
 }
 
 static dpt_error *run_loop(dpt_trainer *trainer)
@@ -184,7 +198,10 @@ static dpt_error *run_loop(dpt_trainer *trainer)
     /* In the pool, because the loader's and the saver's threads outlive this call. */
     struct loop *loop;
     DPT_TRY(DPT_NEW(trainer->pool, loop, 1));
-    *loop = (struct loop){.trainer = trainer, .team = trainer->team, .recipe = &trainer->state.setup.recipe, .progress = &trainer->state.progress};
+    *loop = (struct loop){.trainer = trainer,
+                          .team = trainer->team,
+                          .recipe = &trainer->state.setup.recipe,
+                          .progress = &trainer->state.progress};
     DPT_TRY(dpt_team_agree(loop->team, prepare(loop)));
     DPT_TRY(dpt_team_agree(loop->team, dpt_recorder_open(trainer, &loop->recorder)));
     dpt_pool_clear(trainer->source_pool);
@@ -208,15 +225,20 @@ dpt_error *dpt_train(dpt_trainer *trainer, const char **result)
         DPT_TRY(run_loop(trainer));
     }
     if (!dpt_is_finished(progress, recipe)) {
-        return dpt_team_agree(trainer->team, dpt_fail_with(DPT_EXIT_STOPPED, "stopped by a signal; %s holds step %" PRId64
-                              ", and the same command goes on from there", run->last, progress->step));
+        return dpt_team_agree(trainer->team,
+                              dpt_fail_with(DPT_EXIT_STOPPED,
+                                            "stopped by a signal; %s holds step %" PRId64
+                                            ", and the same command goes on from there",
+                                            run->last, progress->step));
     }
     if (dpt_stops_early(progress, recipe)) {
-        dpt_note("stopped early: no gain in the last %" PRId64 " epoch%s", progress->patience.bad_epochs, dpt_plural(progress->patience.bad_epochs));
+        dpt_note("stopped early: no gain in the last %" PRId64 " epoch%s",
+                 progress->patience.bad_epochs, dpt_plural(progress->patience.bad_epochs));
     }
     *result = progress->best_step && dpt_exists(run->best) ? run->best : run->last;
     if (trainer->valid && *result != run->best) {
-        dpt_warn("there is no %s: %s", run->best, progress->best_step ? "it was removed" : "train.monitor never had a value");
+        dpt_warn("there is no %s: %s", run->best,
+                 progress->best_step ? "it was removed" : "train.monitor never had a value");
     }
     return NULL;
 }

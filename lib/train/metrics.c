@@ -9,7 +9,13 @@
 #include <string.h>
 
 /* After these come hits for each metric, and then each column's count, sum and sum of squares. */
-enum { COVERAGE = DPT_SUM_OF_LOSSES + 1, ABSOLUTE, SQUARE, HITS, COLUMNS = HITS + DPT_MOST_METRICS };
+enum {
+    COVERAGE = DPT_SUM_OF_LOSSES + 1,
+    ABSOLUTE,
+    SQUARE,
+    HITS,
+    COLUMNS = HITS + DPT_MOST_METRICS
+};
 
 static const struct known {
     struct dpt_metric metric;
@@ -28,14 +34,16 @@ static const struct known {
 
 static bool suits(const struct known *entry, const dpt_recipe *recipe)
 {
-    return entry->task == dpt_loss_of(recipe)->task && (entry->metric.kind != DPT_ARI || dpt_family_of(recipe)->reconstructs);
+    return entry->task == dpt_loss_of(recipe)->task &&
+           (entry->metric.kind != DPT_ARI || dpt_family_of(recipe)->reconstructs);
 }
 
 static dpt_error *look_up(const dpt_recipe *recipe, const char *name, struct dpt_metric *metric)
 {
     *metric = (struct dpt_metric){.kind = DPT_TOP_K, .higher_is_better = true};
-    if (dpt_loss_of(recipe)->task == DPT_CLASSIFICATION && dpt_starts_with(name, "top") && strlen(name) < sizeof metric->name &&
-        dpt_parse_integer(name + 3, &metric->k) && metric->k > 0) {
+    if (dpt_loss_of(recipe)->task == DPT_CLASSIFICATION && dpt_starts_with(name, "top") &&
+        strlen(name) < sizeof metric->name && dpt_parse_integer(name + 3, &metric->k) &&
+        metric->k > 0) {
         snprintf(metric->name, sizeof metric->name, "%s", name);
         return NULL;
     }
@@ -50,11 +58,13 @@ static dpt_error *look_up(const dpt_recipe *recipe, const char *name, struct dpt
             dpt_hint_offer(&hint, entry->metric.name);
         }
     }
-    return dpt_fail("'%s' is no metric of the family %s with the loss %s; %s", name, dpt_family_of(recipe)->name, dpt_loss_of(recipe)->name,
+    return dpt_fail("'%s' is no metric of the family %s with the loss %s; %s", name,
+                    dpt_family_of(recipe)->name, dpt_loss_of(recipe)->name,
                     dpt_hint_phrase(&hint).text);
 }
 
-static dpt_error *include(const dpt_recipe *recipe, const char *name, dpt_metrics *metrics, int *position)
+static dpt_error *include(const dpt_recipe *recipe, const char *name, dpt_metrics *metrics,
+                          int *position)
 {
     for (*position = 0; *position < metrics->count; ++*position) {
         if (strcmp(metrics->items[*position].name, name) == 0) {
@@ -77,7 +87,9 @@ dpt_error *dpt_metrics_choose(const dpt_recipe *recipe, dpt_metrics *metrics)
     }
     for (int64_t i = 0; i < recipe->train.metrics.count; i++) {
         int position;
-        DPT_TRY(dpt_recipe_blame(recipe, "train.metrics", include(recipe, recipe->train.metrics.items[i], metrics, &position)));
+        DPT_TRY(
+            dpt_recipe_blame(recipe, "train.metrics",
+                             include(recipe, recipe->train.metrics.items[i], metrics, &position)));
     }
     dpt_error *error = include(recipe, recipe->train.monitor, metrics, &metrics->monitor);
     if (!error && metrics->items[metrics->monitor].kind == DPT_ARI) {
@@ -96,7 +108,8 @@ int dpt_metrics_find(const dpt_metrics *metrics, dpt_metric_kind kind)
     return -1;
 }
 
-dpt_error *dpt_tally_new(dpt_pool *pool, const dpt_metrics *metrics, int64_t columns, dpt_tally *tally)
+dpt_error *dpt_tally_new(dpt_pool *pool, const dpt_metrics *metrics, int64_t columns,
+                         dpt_tally *tally)
 {
     *tally = (dpt_tally){.metrics = metrics, .columns = columns, .count = COLUMNS + 3 * columns};
     return DPT_NEW(pool, tally->sums, tally->count);
@@ -131,7 +144,8 @@ void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome)
             add_truth(sums + COLUMNS, outcome->truth + row * tally->columns, tally->columns);
         }
         for (int i = 0; outcome->place && i < tally->metrics->count; i++) {
-            sums[HITS + i] += outcome->coverage[row] > 0 && outcome->place[row] < (float)tally->metrics->items[i].k;
+            sums[HITS + i] += outcome->coverage[row] > 0 &&
+                              outcome->place[row] < (float)tally->metrics->items[i].k;
         }
     }
 }
@@ -173,7 +187,8 @@ dpt_error *dpt_tally_to_json(dpt_pool *pool, const dpt_tally *tally, json_t **js
         }
         DPT_TRY(dpt_json_set(*json, name, json_array()));
         for (int64_t i = 0; i < range.count; i++) {
-            DPT_TRY(dpt_json_append(json_object_get(*json, name), dpt_json_number(tally->sums[range.first + i])));
+            DPT_TRY(dpt_json_append(json_object_get(*json, name),
+                                    dpt_json_number(tally->sums[range.first + i])));
         }
     }
 }
@@ -247,7 +262,8 @@ dpt_error *dpt_scores_to_json(const dpt_metrics *metrics, const dpt_scores *scor
 {
     for (int i = 0; i < metrics->count; i++) {
         if (scores->found[i]) {
-            DPT_TRY(dpt_json_set(object, metrics->items[i].name, dpt_json_number(scores->values[i])));
+            DPT_TRY(
+                dpt_json_set(object, metrics->items[i].name, dpt_json_number(scores->values[i])));
         }
     }
     return NULL;

@@ -52,7 +52,8 @@ typedef struct dpt_tally {
 /* The first sums. A caller may use the spare ones to pool flags in the same message. */
 enum { DPT_SPARE_SUMS = 4, DPT_SUM_OF_SAMPLES = DPT_SPARE_SUMS, DPT_SUM_OF_LOSSES };
 
-DPT_CHECKED dpt_error *dpt_tally_new(dpt_pool *pool, const dpt_metrics *metrics, int64_t columns, dpt_tally *tally);
+DPT_CHECKED dpt_error *dpt_tally_new(dpt_pool *pool, const dpt_metrics *metrics, int64_t columns,
+                                     dpt_tally *tally);
 void dpt_tally_clear(dpt_tally *tally);
 void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome);
 void dpt_tally_merge(dpt_tally *tally, const dpt_tally *other);
@@ -70,6 +71,7 @@ typedef struct dpt_scores {
 
 dpt_scores dpt_tally_scores(const dpt_tally *tally);
 /* Sets a member of the object for each metric that was found. */
-DPT_CHECKED dpt_error *dpt_scores_to_json(const dpt_metrics *metrics, const dpt_scores *scores, json_t *object);
+DPT_CHECKED dpt_error *dpt_scores_to_json(const dpt_metrics *metrics, const dpt_scores *scores,
+                                          json_t *object);
 
 #endif

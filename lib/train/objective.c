@@ -58,23 +58,28 @@ static void measure_place(dpt_graph *g, dpt_comparison comparison)
 {
     dpt_value logits = comparison.output;
     dpt_value own = dpt_fold_last(g, DPT_SUM, dpt_gate(g, logits, dpt_one_hot(g, comparison)));
-    dpt_value earlier = dpt_binary(g, DPT_GREATER, comparison.target, dpt_class_numbers(g, comparison));
-    dpt_value ahead = dpt_add(g, dpt_binary(g, DPT_GREATER, logits, own), dpt_gate(g, dpt_binary(g, DPT_EQUAL, logits, own), earlier));
+    dpt_value earlier =
+        dpt_binary(g, DPT_GREATER, comparison.target, dpt_class_numbers(g, comparison));
+    dpt_value ahead = dpt_add(g, dpt_binary(g, DPT_GREATER, logits, own),
+                              dpt_gate(g, dpt_binary(g, DPT_EQUAL, logits, own), earlier));
     report(g, dpt_fold_last(g, DPT_SUM, ahead), DPT_PORT_PLACE);
 }
 
-static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_variant variant, dpt_value x, dpt_value output)
+static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_variant variant,
+                                 dpt_value x, dpt_value output)
 {
     dpt_comparison comparison = {.output = output, .target = dpt_flatten(g, x)};
     if (setup->y.field.name) {
-        comparison.target = dpt_port(g, DPT_PORT_Y, DPT_SHAPE(variant.rows, dpt_shape_count(setup->y.field.shape)));
+        comparison.target =
+            dpt_port(g, DPT_PORT_Y, DPT_SHAPE(variant.rows, dpt_shape_count(setup->y.field.shape)));
     }
     if (setup->class_weights) {
         comparison.class_weights = dpt_constant(g, DPT_SHAPE(setup->outputs), setup->class_weights);
     }
     dpt_sample_losses losses = {.values = dpt_loss_of(&setup->recipe)->build(g, comparison)};
     if (variant.traits & DPT_HAS_WEIGHTS) {
-        losses.values = dpt_multiply(g, losses.values, dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
+        losses.values = dpt_multiply(g, losses.values,
+                                     dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
     }
     losses.coverage = dpt_sample_mean(g, dpt_unary(g, DPT_PRESENT, comparison.target));
     report(g, losses.values, DPT_PORT_LOSS);
@@ -95,11 +100,13 @@ static dpt_value predict(dpt_graph *g, const dpt_setup *setup, dpt_value output)
     return in_own_units(g, &setup->y.transform, output);
 }
 
-dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team, dpt_variant variant, dpt_graph **graph)
+dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team,
+                         dpt_variant variant, dpt_graph **graph)
 {
     DPT_TRY(dpt_graph_new(pool, &setup->parameters, graph));
     dpt_graph *g = *graph;
-    dpt_value x = dpt_port(g, DPT_PORT_X, dpt_shape_prepend(variant.rows, setup->x.transform.output));
+    dpt_value x =
+        dpt_port(g, DPT_PORT_X, dpt_shape_prepend(variant.rows, setup->x.transform.output));
     dpt_model model = {.x = x};
     if (variant.traits & DPT_HAS_MISSING_INPUTS) {
         model.x = dpt_gate(g, x, dpt_unary(g, DPT_PRESENT, x));

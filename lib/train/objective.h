@@ -42,6 +42,7 @@ typedef struct dpt_variant {
 } dpt_variant;
 
 /* Builds and plans the graph. */
-DPT_CHECKED dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team, dpt_variant variant, dpt_graph **graph);
+DPT_CHECKED dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team,
+                                     dpt_variant variant, dpt_graph **graph);
 
 #endif

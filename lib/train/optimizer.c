@@ -49,16 +49,18 @@ struct collector {
     struct bucket {
         int64_t first, end;
         int pending;
-    } *buckets;
+    } * buckets;
 };
 
 static void collect(struct collector *collector, dpt_graph *g, int64_t offset, dpt_value gradient)
 {
     dpt_value place = dpt_arena(g, DPT_GRADIENTS, offset, dpt_shape_of(g, gradient));
-    dpt_store(g, collector->traits & DPT_ACCUMULATES ? dpt_add(g, place, gradient) : gradient, place);
+    dpt_store(g, collector->traits & DPT_ACCUMULATES ? dpt_add(g, place, gradient) : gradient,
+              place);
     struct bucket *bucket = &collector->buckets[offset / BUCKET_FLOATS];
     if (--bucket->pending == 0 && collector->traits & DPT_UPDATES) {
-        dpt_allreduce_in_place(g, range_of(g, DPT_GRADIENTS, (dpt_range){bucket->first, bucket->end - bucket->first}));
+        dpt_allreduce_in_place(
+            g, range_of(g, DPT_GRADIENTS, (dpt_range){bucket->first, bucket->end - bucket->first}));
     }
 }
 
@@ -79,7 +81,8 @@ static void derive_gradients(dpt_graph *g, unsigned traits, dpt_sample_losses lo
     DPT_SCOPED_POOL(scratch);
     const dpt_parameters *parameters = g->parameters;
     struct collector collector = {.traits = traits};
-    if (!dpt_graph_check(g, DPT_NEW(scratch, collector.buckets, dpt_divide_up(parameters->trained_end, BUCKET_FLOATS)))) {
+    if (!dpt_graph_check(g, DPT_NEW(scratch, collector.buckets,
+                                    dpt_divide_up(parameters->trained_end, BUCKET_FLOATS)))) {
         return;
     }
     await_gradient(&collector, 0, 1);
@@ -97,13 +100,15 @@ static void derive_gradients(dpt_graph *g, unsigned traits, dpt_sample_losses lo
 /* Each rank adds up a slice, so all get the same bits even if their threads differ. */
 static dpt_value squared_norm(dpt_graph *g, const dpt_team *team)
 {
-    dpt_range slice = dpt_share(g->parameters->trained_end - DPT_SPARE_FLOATS, team->rank, team->size);
+    dpt_range slice =
+        dpt_share(g->parameters->trained_end - DPT_SPARE_FLOATS, team->rank, team->size);
     slice.first += DPT_SPARE_FLOATS;
     dpt_value squares = dpt_unary(g, DPT_SQUARE, range_of(g, DPT_GRADIENTS, slice));
     return dpt_allreduce(g, dpt_fold_to(g, DPT_SUM, squares, DPT_SHAPE(1)));
 }
 
-static void update_range(dpt_graph *g, const dpt_recipe *recipe, dpt_range range, double weight_decay, dpt_value norm)
+static void update_range(dpt_graph *g, const dpt_recipe *recipe, dpt_range range,
+                         double weight_decay, dpt_value norm)
 {
     dpt_update update = {
         .rule = (dpt_rule)recipe->optimizer.rule,
@@ -127,7 +132,8 @@ static void update_range(dpt_graph *g, const dpt_recipe *recipe, dpt_range range
     dpt_apply_update(g, update, inputs);
 }
 
-void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, unsigned traits, dpt_sample_losses losses)
+void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, unsigned traits,
+                  dpt_sample_losses losses)
 {
     derive_gradients(g, traits, losses);
     if (traits & DPT_UPDATES) {

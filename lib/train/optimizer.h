@@ -1,4 +1,5 @@
-/* The part of a graph that follows the loss: gradients, their sum over the ranks, and the update. */
+/* The part of a graph that follows the loss: gradients, their sum over the ranks, and the update.
+ */
 #ifndef DPT_TRAIN_OPTIMIZER_H
 #define DPT_TRAIN_OPTIMIZER_H
 
@@ -20,9 +21,11 @@ typedef struct dpt_sample_losses {
 } dpt_sample_losses;
 
 /* `traits` are those of a dpt_variant. */
-void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, unsigned traits, dpt_sample_losses losses);
+void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, unsigned traits,
+                  dpt_sample_losses losses);
 
 /* Fills the port of rates. `step` counts from 0. */
-void dpt_optimizer_rates(const dpt_recipe *recipe, double learning_rate, int64_t step, float *rates);
+void dpt_optimizer_rates(const dpt_recipe *recipe, double learning_rate, int64_t step,
+                         float *rates);
 
 #endif

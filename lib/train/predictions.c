@@ -10,7 +10,7 @@
 struct output {
     dpt_draft *draft;
     dpt_dataset *set;
-    int id; /* the field, or -1 */
+    int id;                   /* the field, or -1 */
     const dpt_names *classes; /* NULL unless the values are probabilities */
     dpt_buffer row, text;
 };
@@ -23,7 +23,8 @@ static bool is_npy(const char *path)
 dpt_error *dpt_predictions_check_path(const char *path)
 {
     if (!is_npy(path) && !dpt_ends_with(path, ".csv") && strcmp(path, "-") != 0) {
-        return dpt_fail_usage("%s: the name must end in .npy or .csv, or be - for CSV on standard output", path);
+        return dpt_fail_usage(
+            "%s: the name must end in .npy or .csv, or be - for CSV on standard output", path);
     }
     return NULL;
 }
@@ -31,11 +32,13 @@ dpt_error *dpt_predictions_check_path(const char *path)
 static dpt_error *write_npy(const dpt_tap *tap, dpt_range samples, const float *values)
 {
     const struct output *output = tap->context;
-    return dpt_draft_write(output->draft, values, (size_t)(samples.count * tap->width) * sizeof *values);
+    return dpt_draft_write(output->draft, values,
+                           (size_t)(samples.count * tap->width) * sizeof *values);
 }
 
 /* A cell with a prefix, and then the name that a list has for a number, or else the number. */
-static dpt_error *add_name(struct output *output, const char *prefix, const dpt_names *names, int64_t number)
+static dpt_error *add_name(struct output *output, const char *prefix, const dpt_names *names,
+                           int64_t number)
 {
     dpt_buffer *text = &output->text;
     text->size = 0;
@@ -73,7 +76,9 @@ static dpt_error *write_csv(const dpt_tap *tap, dpt_range samples, const float *
     struct output *output = tap->context;
     for (int64_t row = 0; row < samples.count; row++, values += tap->width) {
         DPT_TRY(add_id(output, samples.first + row));
-        DPT_TRY(output->classes ? add_name(output, "", output->classes, most_probable(values, tap->width)) : NULL);
+        DPT_TRY(output->classes
+                    ? add_name(output, "", output->classes, most_probable(values, tap->width))
+                    : NULL);
         for (int64_t column = 0; column < tap->width; column++) {
             DPT_TRY(dpt_csv_number(&output->row, DPT_F32, values, column));
         }
@@ -82,7 +87,8 @@ static dpt_error *write_csv(const dpt_tap *tap, dpt_range samples, const float *
     return NULL;
 }
 
-static dpt_error *add_heading(struct output *output, const dpt_setup *setup, const dpt_tap *tap, int64_t column)
+static dpt_error *add_heading(struct output *output, const dpt_setup *setup, const dpt_tap *tap,
+                              int64_t column)
 {
     if (tap->port == DPT_PORT_EMBEDDING) {
         return add_name(output, "z", NULL, column);
@@ -94,14 +100,16 @@ static dpt_error *add_heading(struct output *output, const dpt_setup *setup, con
     if (!form->field.features.count && dpt_shape_count(form->field.shape) == 1) {
         return dpt_buffer_print(&output->row, "%s,", form->field.name);
     }
-    return add_name(output, form->field.features.count ? "" : form->field.name, &form->field.features, dpt_transform_origin(&form->transform, column));
+    return add_name(output, form->field.features.count ? "" : form->field.name,
+                    &form->field.features, dpt_transform_origin(&form->transform, column));
 }
 
 static dpt_error *start_csv(struct output *output, const dpt_setup *setup, const dpt_tap *tap)
 {
     const dpt_schema *schema = &output->set->schema;
     output->id = dpt_schema_find(schema, "id");
-    if (output->id >= 0 && (schema->fields[output->id].layout == DPT_SPARSE || dpt_shape_count(schema->fields[output->id].shape) != 1)) {
+    if (output->id >= 0 && (schema->fields[output->id].layout == DPT_SPARSE ||
+                            dpt_shape_count(schema->fields[output->id].shape) != 1)) {
         output->id = -1;
     }
     if (tap->port == DPT_PORT_PREDICTION && dpt_classifies(setup)) {
@@ -114,14 +122,18 @@ static dpt_error *start_csv(struct output *output, const dpt_setup *setup, const
     return dpt_csv_end(&output->row, output->draft);
 }
 
-dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port, const char *path, dpt_draft **draft)
+dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port, const char *path,
+                                dpt_draft **draft)
 {
     const dpt_engine *engine = evaluator->engine;
     struct output *output;
     *draft = NULL;
     DPT_TRY(DPT_NEW(engine->pool, output, 1));
-    *output = (struct output){.set = evaluator->batcher.set, .row.pool = engine->pool, .text.pool = engine->pool};
-    DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = port, .receive = is_npy(path) ? write_npy : write_csv, .context = output}));
+    *output = (struct output){
+        .set = evaluator->batcher.set, .row.pool = engine->pool, .text.pool = engine->pool};
+    DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = port,
+                                                   .receive = is_npy(path) ? write_npy : write_csv,
+                                                   .context = output}));
     if (engine->team->rank > 0) {
         return NULL;
     }
@@ -131,6 +143,7 @@ dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port, co
     if (!is_npy(path)) {
         return start_csv(output, engine->setup, tap);
     }
-    DPT_TRY(dpt_npy_header(&output->text, DPT_F32, DPT_SHAPE(output->set->schema.samples, tap->width)));
+    DPT_TRY(
+        dpt_npy_header(&output->text, DPT_F32, DPT_SHAPE(output->set->schema.samples, tap->width)));
     return dpt_draft_write(output->draft, output->text.data, output->text.size);
 }

@@ -9,6 +9,7 @@
 DPT_CHECKED dpt_error *dpt_predictions_check_path(const char *path);
 
 /* Taps a port. Only rank 0 gets a draft, to publish after the evaluation. */
-DPT_CHECKED dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port, const char *path, dpt_draft **draft);
+DPT_CHECKED dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port,
+                                            const char *path, dpt_draft **draft);
 
 #endif

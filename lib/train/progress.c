@@ -20,12 +20,14 @@ bool dpt_stops_early(const dpt_progress *progress, const dpt_recipe *recipe)
 
 bool dpt_is_finished(const dpt_progress *progress, const dpt_recipe *recipe)
 {
-    return progress->step >= dpt_planned_steps(recipe, progress->steps_per_epoch) || dpt_stops_early(progress, recipe);
+    return progress->step >= dpt_planned_steps(recipe, progress->steps_per_epoch) ||
+           dpt_stops_early(progress, recipe);
 }
 
 static json_t *watch_to_json(dpt_watch watch)
 {
-    return json_pack("{so sI}", "best", dpt_json_number(watch.best), "bad_epochs", (json_int_t)watch.bad_epochs);
+    return json_pack("{so sI}", "best", dpt_json_number(watch.best), "bad_epochs",
+                     (json_int_t)watch.bad_epochs);
 }
 
 static dpt_error *watch_from_json(const json_t *json, dpt_watch *watch)
@@ -40,14 +42,15 @@ static dpt_error *watch_from_json(const json_t *json, dpt_watch *watch)
 json_t *dpt_progress_to_json(const dpt_progress *progress)
 {
     const dpt_schedule *schedule = &progress->schedule;
-    return json_pack("{sI sI si si s{ss ss} s{sI sI so} so s{sI so}}",
-        "step", (json_int_t)progress->step, "steps_per_epoch", (json_int_t)progress->steps_per_epoch,
-        "first_ranks", progress->first_ranks, "order", DPT_ORDER_VERSION,
-        "fingerprints", "train", dpt_phrase_of("%016" PRIx64, progress->train_fingerprint).text,
-        "valid", dpt_phrase_of("%016" PRIx64, progress->valid_fingerprint).text,
-        "schedule", "steps", (json_int_t)schedule->steps, "falls", (json_int_t)schedule->falls, "plateau", watch_to_json(schedule->plateau),
-        "early_stop", watch_to_json(progress->patience),
-        "best", "step", (json_int_t)progress->best_step, "score", dpt_json_number(progress->best_score));
+    return json_pack(
+        "{sI sI si si s{ss ss} s{sI sI so} so s{sI so}}", "step", (json_int_t)progress->step,
+        "steps_per_epoch", (json_int_t)progress->steps_per_epoch, "first_ranks",
+        progress->first_ranks, "order", DPT_ORDER_VERSION, "fingerprints", "train",
+        dpt_phrase_of("%016" PRIx64, progress->train_fingerprint).text, "valid",
+        dpt_phrase_of("%016" PRIx64, progress->valid_fingerprint).text, "schedule", "steps",
+        (json_int_t)schedule->steps, "falls", (json_int_t)schedule->falls, "plateau",
+        watch_to_json(schedule->plateau), "early_stop", watch_to_json(progress->patience), "best",
+        "step", (json_int_t)progress->best_step, "score", dpt_json_number(progress->best_score));
 }
 
 static dpt_error *schedule_from_json(const json_t *json, dpt_schedule *schedule)
@@ -55,7 +58,8 @@ static dpt_error *schedule_from_json(const json_t *json, dpt_schedule *schedule)
     json_int_t steps;
     json_int_t falls;
     json_t *plateau;
-    DPT_TRY(dpt_json_unpack(json, "{sI sI so}", "steps", &steps, "falls", &falls, "plateau", &plateau));
+    DPT_TRY(
+        dpt_json_unpack(json, "{sI sI so}", "steps", &steps, "falls", &falls, "plateau", &plateau));
     *schedule = (dpt_schedule){.steps = steps, .falls = falls};
     return watch_from_json(plateau, &schedule->plateau);
 }
@@ -72,11 +76,13 @@ dpt_error *dpt_progress_from_json(const json_t *json, dpt_progress *progress)
     json_t *schedule;
     json_t *patience;
     json_t *best_score;
-    DPT_TRY(dpt_json_unpack(json, "{sI sI si si s{ss ss} so so s{sI so}}", "step", &step, "steps_per_epoch", &steps_per_epoch,
-                            "first_ranks", &first_ranks, "order", &order, "fingerprints", "train", &train, "valid", &valid,
-                            "schedule", &schedule, "early_stop", &patience, "best", "step", &best_step, "score", &best_score));
-    if (step < 0 || step > DPT_MOST_ELEMENTS || steps_per_epoch < 1 || steps_per_epoch > DPT_MOST_ELEMENTS || first_ranks < 1 ||
-        order != DPT_ORDER_VERSION) {
+    DPT_TRY(dpt_json_unpack(json, "{sI sI si si s{ss ss} so so s{sI so}}", "step", &step,
+                            "steps_per_epoch", &steps_per_epoch, "first_ranks", &first_ranks,
+                            "order", &order, "fingerprints", "train", &train, "valid", &valid,
+                            "schedule", &schedule, "early_stop", &patience, "best", "step",
+                            &best_step, "score", &best_score));
+    if (step < 0 || step > DPT_MOST_ELEMENTS || steps_per_epoch < 1 ||
+        steps_per_epoch > DPT_MOST_ELEMENTS || first_ranks < 1 || order != DPT_ORDER_VERSION) {
         return dpt_fail("its position in the run is damaged");
     }
     *progress = (dpt_progress){

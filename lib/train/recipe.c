@@ -25,10 +25,12 @@ static dpt_error *check_section(const char *section)
     dpt_names sections = {0};
     for (int i = 0; i < dpt_key_count; i++) {
         int64_t position;
-        DPT_TRY(dpt_names_intern(scratch, &sections, dpt_keys[i].name, (size_t)section_length(&dpt_keys[i]), &position));
+        DPT_TRY(dpt_names_intern(scratch, &sections, dpt_keys[i].name,
+                                 (size_t)section_length(&dpt_keys[i]), &position));
     }
     if (dpt_names_find(&sections, section) < 0) {
-        return dpt_fail_usage("there is no section [%s]; %s", section, dpt_hint_among(section, &sections).text);
+        return dpt_fail_usage("there is no section [%s]; %s", section,
+                              dpt_hint_among(section, &sections).text);
     }
     return NULL;
 }
@@ -49,7 +51,8 @@ static dpt_error *find_key(const char *section, const char *name, int *index)
         if (is_in(key, section)) {
             dpt_hint_offer(&hint, own_name);
         } else if (strcmp(own_name, name) == 0 && strcmp(name, "name") != 0) {
-            return dpt_fail_usage("[%s] has no key '%s'; it belongs in [%.*s]", section, name, section_length(key), key->name);
+            return dpt_fail_usage("[%s] has no key '%s'; it belongs in [%.*s]", section, name,
+                                  section_length(key), key->name);
         }
     }
     return dpt_fail_usage("[%s] has no key '%s'; %s", section, name, dpt_hint_phrase(&hint).text);
@@ -58,17 +61,20 @@ static dpt_error *find_key(const char *section, const char *name, int *index)
 static dpt_error *assign(dpt_recipe *recipe, int index, const char *text, const char *place)
 {
     struct dpt_setting *setting = &recipe->settings[index];
-    DPT_TRY(dpt_context(dpt_key_store(&dpt_keys[index], text, recipe, &setting->text), "%s", dpt_keys[index].name));
+    DPT_TRY(dpt_context(dpt_key_store(&dpt_keys[index], text, recipe, &setting->text), "%s",
+                        dpt_keys[index].name));
     setting->place = setting->text ? place : NULL;
     return NULL;
 }
 
 static bool are_alternatives(int a, int b)
 {
-    return a == b || (dpt_keys[a].alternatives && dpt_keys[a].alternatives == dpt_keys[b].alternatives);
+    return a == b ||
+           (dpt_keys[a].alternatives && dpt_keys[a].alternatives == dpt_keys[b].alternatives);
 }
 
-static dpt_error *take_line(void *context, int line, const char *section, const char *name, const char *value)
+static dpt_error *take_line(void *context, int line, const char *section, const char *name,
+                            const char *value)
 {
     dpt_recipe *recipe = context;
     if (!name) {
@@ -78,7 +84,8 @@ static dpt_error *take_line(void *context, int line, const char *section, const 
     DPT_TRY(find_key(section, name, &index));
     for (int other = 0; *value && other < dpt_key_count; other++) {
         if (are_alternatives(index, other) && recipe->settings[other].place) {
-            return dpt_fail_usage("%s is given already, at %s%s", dpt_keys[other].name, recipe->settings[other].place,
+            return dpt_fail_usage("%s is given already, at %s%s", dpt_keys[other].name,
+                                  recipe->settings[other].place,
                                   other == index ? "" : "; the two exclude each other");
         }
     }
@@ -146,10 +153,13 @@ static dpt_error *complete(dpt_recipe *recipe, int index)
 {
     const dpt_key *key = &dpt_keys[index];
     const struct dpt_setting *setting = &recipe->settings[index];
-    const char *decisive = key->depends_on ? dpt_recipe_setting(recipe, key->depends_on)->text : NULL;
-    if (decisive && !strstr(dpt_phrase_of(" %s ", key->applies_to).text, dpt_phrase_of(" %s ", decisive).text)) {
+    const char *decisive =
+        key->depends_on ? dpt_recipe_setting(recipe, key->depends_on)->text : NULL;
+    if (decisive && !strstr(dpt_phrase_of(" %s ", key->applies_to).text,
+                            dpt_phrase_of(" %s ", decisive).text)) {
         if (setting->text) {
-            dpt_warn("%s: %s has no effect where %s is %s", setting->place, key->name, key->depends_on, decisive);
+            dpt_warn("%s: %s has no effect where %s is %s", setting->place, key->name,
+                     key->depends_on, decisive);
         }
         return assign(recipe, index, "", NULL);
     }
@@ -173,16 +183,20 @@ static dpt_error *check_whole(const dpt_recipe *recipe)
     }
     const dpt_family *family = dpt_family_of(recipe);
     if (family->reconstructs && dpt_loss_of(recipe)->task != DPT_REGRESSION) {
-        return dpt_recipe_blame(recipe, "loss.name", dpt_fail("an %s has no classes; use mse or l1", family->name));
+        return dpt_recipe_blame(recipe, "loss.name",
+                                dpt_fail("an %s has no classes; use mse or l1", family->name));
     }
     if (family->reconstructs && recipe->data.target_transform.count) {
-        return dpt_recipe_blame(recipe, "data.target_transform", dpt_fail("an %s's target is its input, after data.transform", family->name));
+        return dpt_recipe_blame(
+            recipe, "data.target_transform",
+            dpt_fail("an %s's target is its input, after data.transform", family->name));
     }
     dpt_metrics metrics;
     return dpt_metrics_choose(recipe, &metrics);
 }
 
-dpt_error *dpt_recipe_parse(dpt_pool *pool, const char *name, dpt_bytes text, char *const *overrides, int override_count, dpt_recipe *recipe)
+dpt_error *dpt_recipe_parse(dpt_pool *pool, const char *name, dpt_bytes text,
+                            char *const *overrides, int override_count, dpt_recipe *recipe)
 {
     *recipe = (dpt_recipe){.pool = pool, .name = name};
     DPT_TRY(dpt_ini_parse(name, text, take_line, recipe));
@@ -198,21 +212,25 @@ dpt_error *dpt_recipe_parse(dpt_pool *pool, const char *name, dpt_bytes text, ch
 dpt_error *dpt_recipe_resolve(dpt_recipe *recipe, int ranks)
 {
     if (recipe->train.batch_per_rank) {
-        dpt_error *error = dpt_recipe_set_integer(recipe, "train.batch", recipe->train.batch_per_rank * ranks);
+        dpt_error *error =
+            dpt_recipe_set_integer(recipe, "train.batch", recipe->train.batch_per_rank * ranks);
         DPT_TRY(dpt_recipe_blame(recipe, "train.batch_per_rank", error));
         DPT_TRY(dpt_recipe_set(recipe, "train.batch_per_rank", ""));
     }
     if (recipe->optimizer.scale_lr_by_ranks) {
-        DPT_TRY(dpt_recipe_set(recipe, "optimizer.lr", dpt_real_phrase(recipe->optimizer.lr * ranks, false).text));
+        DPT_TRY(dpt_recipe_set(recipe, "optimizer.lr",
+                               dpt_real_phrase(recipe->optimizer.lr * ranks, false).text));
         DPT_TRY(dpt_recipe_set(recipe, "optimizer.scale_lr_by_ranks", "false"));
     }
     int64_t batch = recipe->train.batch;
     if (recipe->train.accumulate > batch) {
-        return dpt_recipe_blame(recipe, "train.accumulate", dpt_fail("a batch of %" PRId64 " has not that many parts", batch));
+        return dpt_recipe_blame(recipe, "train.accumulate",
+                                dpt_fail("a batch of %" PRId64 " has not that many parts", batch));
     }
     /* What a rank has room to train on, it has room to score. */
     int64_t share = dpt_divide_up(batch, recipe->train.accumulate * ranks);
-    return recipe->train.valid_batch ? NULL : dpt_recipe_set_integer(recipe, "train.valid_batch", share);
+    return recipe->train.valid_batch ? NULL
+                                     : dpt_recipe_set_integer(recipe, "train.valid_batch", share);
 }
 
 dpt_error *dpt_recipe_print(dpt_buffer *text, const dpt_recipe *recipe)
@@ -226,7 +244,8 @@ dpt_error *dpt_recipe_print(dpt_buffer *text, const dpt_recipe *recipe)
         }
         if (value) {
             const char *quote = dpt_ini_needs_quotes(value) ? "\"" : "";
-            DPT_TRY(dpt_buffer_print(text, "%s = %s%s%s\n", name + length + 1, quote, value, quote));
+            DPT_TRY(
+                dpt_buffer_print(text, "%s = %s%s%s\n", name + length + 1, quote, value, quote));
         }
     }
     return NULL;
@@ -238,7 +257,8 @@ dpt_error *dpt_recipe_check_resumes(const dpt_recipe *recipe, const dpt_recipe *
         const char *now = recipe->settings[i].text ? recipe->settings[i].text : "not set";
         const char *then = begun->settings[i].text ? begun->settings[i].text : "not set";
         if (!dpt_keys[i].may_change && strcmp(now, then) != 0) {
-            return dpt_fail_usage("%s is %s, but the run began with it %s; start another run with -o, or from its weights with --init",
+            return dpt_fail_usage("%s is %s, but the run began with it %s; start another run with "
+                                  "-o, or from its weights with --init",
                                   dpt_keys[i].name, now, then);
         }
     }

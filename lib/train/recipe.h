@@ -73,7 +73,8 @@ typedef struct dpt_recipe {
 } dpt_recipe;
 
 /* Reads INI text, applies overrides of the form SECTION.KEY=VALUE, and checks the whole. */
-DPT_CHECKED dpt_error *dpt_recipe_parse(dpt_pool *pool, const char *name, dpt_bytes text, char *const *overrides, int override_count,
+DPT_CHECKED dpt_error *dpt_recipe_parse(dpt_pool *pool, const char *name, dpt_bytes text,
+                                        char *const *overrides, int override_count,
                                         dpt_recipe *recipe);
 
 /* Keys are "section.name". These two are for values that dpt works out; "" takes a value away. */
@@ -82,7 +83,8 @@ DPT_CHECKED dpt_error *dpt_recipe_set_integer(dpt_recipe *recipe, const char *ke
 const struct dpt_setting *dpt_recipe_setting(const dpt_recipe *recipe, const char *key);
 
 /* Turns an error into a usage error about a key, with the place where it was given. */
-DPT_CHECKED dpt_error *dpt_recipe_blame(const dpt_recipe *recipe, const char *key, dpt_error *error);
+DPT_CHECKED dpt_error *dpt_recipe_blame(const dpt_recipe *recipe, const char *key,
+                                        dpt_error *error);
 
 /* Replaces what depends on the number of ranks with what it comes to. */
 DPT_CHECKED dpt_error *dpt_recipe_resolve(dpt_recipe *recipe, int ranks);

@@ -29,8 +29,10 @@ static dpt_error *spell(struct value *value, const char *word)
 static dpt_error *read_integer(struct value *value, const char *text, int64_t *integer)
 {
     bool from_zero = value->key->type == DPT_KEY_NUMBER;
-    if (!dpt_parse_integer(text, integer) || *integer < !from_zero || (!from_zero && *integer > LARGEST_COUNT)) {
-        return wrong(text, from_zero ? "a whole number from 0" : "a whole number from 1 to 2147483647");
+    if (!dpt_parse_integer(text, integer) || *integer < !from_zero ||
+        (!from_zero && *integer > LARGEST_COUNT)) {
+        return wrong(text,
+                     from_zero ? "a whole number from 0" : "a whole number from 1 to 2147483647");
     }
     return spell(value, dpt_phrase_of("%" PRId64, *integer).text);
 }
@@ -45,7 +47,8 @@ static dpt_error *read_real(struct value *value, const char *text, double *real)
     if (type == DPT_KEY_NON_NEGATIVE && !parsed) {
         return wrong(text, "a number from 0");
     }
-    if ((type == DPT_KEY_FRACTION || type == DPT_KEY_TWO_FRACTIONS) && !(parsed && (float)*real < 1)) {
+    if ((type == DPT_KEY_FRACTION || type == DPT_KEY_TWO_FRACTIONS) &&
+        !(parsed && (float)*real < 1)) {
         return wrong(text, "a number from 0 to below 1");
     }
     return spell(value, dpt_real_phrase(*real, false).text);
@@ -116,7 +119,8 @@ static dpt_error *read_text(struct value *value, const char *text)
 
 static dpt_error *read_transform(struct value *value, const char *text)
 {
-    DPT_TRY(dpt_transform_parse(value->spelling.pool, text, value->key->type == DPT_KEY_TARGET_TRANSFORM, value->field));
+    DPT_TRY(dpt_transform_parse(value->spelling.pool, text,
+                                value->key->type == DPT_KEY_TARGET_TRANSFORM, value->field));
     return dpt_transform_print(&value->spelling, value->field);
 }
 
@@ -149,7 +153,8 @@ static const struct {
     [DPT_KEY_TARGET_TRANSFORM] = {sizeof(dpt_transform), read_transform},
 };
 
-dpt_error *dpt_key_store(const dpt_key *key, const char *text, dpt_recipe *recipe, const char **spelling)
+dpt_error *dpt_key_store(const dpt_key *key, const char *text, dpt_recipe *recipe,
+                         const char **spelling)
 {
     struct value value = {key, (char *)recipe + key->offset, {.pool = recipe->pool}};
     memset(value.field, 0, types[key->type].size);

@@ -15,8 +15,9 @@ static void announce(const dpt_trainer *trainer)
     const dpt_team *team = trainer->team;
     const dpt_schema *data = &trainer->train->schema;
     dpt_note("%s: %s on %" PRId64 "%s samples; %d rank%s with %d thread%s, %s", trainer->run.path,
-             dpt_family_of(&trainer->state.setup.recipe)->name, data->samples, data->synthetic ? " synthetic" : "", team->size,
-             dpt_plural(team->size), team->threads, dpt_plural(team->threads), trainer->backend->device);
+             dpt_family_of(&trainer->state.setup.recipe)->name, data->samples,
+             data->synthetic ? " synthetic" : "", team->size, dpt_plural(team->size), team->threads,
+             dpt_plural(team->threads), trainer->backend->device);
     if (progress->step) {
         dpt_note("resuming after step %" PRId64 " from %s", progress->step, trainer->newest.path);
     }
@@ -27,7 +28,9 @@ static dpt_error *claim(dpt_trainer *trainer)
     dpt_rundir *run = &trainer->run;
     DPT_TRY(dpt_rundir_lock(run));
     if (!trainer->newest.path && dpt_exists(run->last)) {
-        return dpt_fail("another job has run in %s while this one started; give the command again to resume it", run->path);
+        return dpt_fail(
+            "another job has run in %s while this one started; give the command again to resume it",
+            run->path);
     }
     DPT_TRY(dpt_rundir_repair(run, &trainer->newest));
     return dpt_rundir_begin(run, &trainer->state.setup.recipe);
@@ -42,21 +45,27 @@ dpt_error *dpt_recorder_open(dpt_trainer *trainer, dpt_recorder *recorder)
         return NULL;
     }
     DPT_TRY(claim(trainer));
-    DPT_TRY(dpt_journal_open(trainer->pool, trainer->run.journal, progress->step, &recorder->journal));
+    DPT_TRY(
+        dpt_journal_open(trainer->pool, trainer->run.journal, progress->step, &recorder->journal));
     announce(trainer);
     recorder->display = dpt_display_start(progress, recipe);
     recorder->logged_at = recorder->saved_at = dpt_now();
     recorder->logged_step = progress->step;
-    return dpt_saver_open(trainer->pool, &trainer->run, &recorder->journal, recipe, trainer->team->threads, &recorder->saver);
+    return dpt_saver_open(trainer->pool, &trainer->run, &recorder->journal, recipe,
+                          trainer->team->threads, &recorder->saver);
 }
 
-static dpt_error *write_line(dpt_recorder *recorder, const char *split, dpt_scores scores, double lr, double seconds)
+static dpt_error *write_line(dpt_recorder *recorder, const char *split, dpt_scores scores,
+                             double lr, double seconds)
 {
     const dpt_checkpoint *state = &recorder->trainer->state;
-    return dpt_journal_write(&recorder->journal, &(dpt_entry){split, &state->progress, &state->setup.metrics, scores, lr, seconds});
+    return dpt_journal_write(
+        &recorder->journal,
+        &(dpt_entry){split, &state->progress, &state->setup.metrics, scores, lr, seconds});
 }
 
-dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const dpt_tally *epoch, double lr)
+dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const dpt_tally *epoch,
+                           double lr)
 {
     if (!recorder->saver) {
         return NULL;
@@ -74,7 +83,8 @@ dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const 
     return dpt_saver_poll(recorder->saver);
 }
 
-dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch, const dpt_scores *valid, double lr)
+dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch, const dpt_scores *valid,
+                            double lr)
 {
     if (!recorder->saver) {
         return NULL;
@@ -84,7 +94,8 @@ dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch, cons
     return valid ? write_line(recorder, "valid", *valid, NAN, NAN) : NULL;
 }
 
-static dpt_error *take_snapshot(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch, const dpt_scores *valid, dpt_snapshot *snapshot)
+static dpt_error *take_snapshot(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch,
+                                const dpt_scores *valid, dpt_snapshot *snapshot)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_checkpoint state = recorder->trainer->state;
@@ -93,11 +104,13 @@ static dpt_error *take_snapshot(dpt_recorder *recorder, dpt_engine *engine, cons
         DPT_TRY(dpt_json_pack(scratch, &state.scores, "{}"));
         DPT_TRY(dpt_scores_to_json(&state.setup.metrics, valid, state.scores));
     }
-    DPT_TRY(dpt_ends_epoch(&state.progress) ? NULL : dpt_tally_to_json(scratch, epoch, &state.tally));
+    DPT_TRY(dpt_ends_epoch(&state.progress) ? NULL
+                                            : dpt_tally_to_json(scratch, epoch, &state.tally));
     return dpt_weights_snapshot(&snapshot->pool, engine, &state, &snapshot->image);
 }
 
-dpt_error *dpt_record_checkpoint(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch, const dpt_scores *valid, dpt_snapshot snapshot)
+dpt_error *dpt_record_checkpoint(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch,
+                                 const dpt_scores *valid, dpt_snapshot snapshot)
 {
     if (!recorder->saver) {
         return NULL;

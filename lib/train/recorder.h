@@ -19,11 +19,14 @@ typedef struct dpt_recorder {
 /* Makes the run's directory, or takes it up again. */
 DPT_CHECKED dpt_error *dpt_recorder_open(dpt_trainer *trainer, dpt_recorder *recorder);
 
-DPT_CHECKED dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const dpt_tally *epoch, double lr);
+DPT_CHECKED dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step,
+                                       const dpt_tally *epoch, double lr);
 /* `valid` may be NULL. */
-DPT_CHECKED dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch, const dpt_scores *valid, double lr);
+DPT_CHECKED dpt_error *dpt_record_epoch(dpt_recorder *recorder, const dpt_tally *epoch,
+                                        const dpt_scores *valid, double lr);
 /* Fills in the snapshot's image from the trainer's state, and has it written. */
-DPT_CHECKED dpt_error *dpt_record_checkpoint(dpt_recorder *recorder, dpt_engine *engine, const dpt_tally *epoch, const dpt_scores *valid,
+DPT_CHECKED dpt_error *dpt_record_checkpoint(dpt_recorder *recorder, dpt_engine *engine,
+                                             const dpt_tally *epoch, const dpt_scores *valid,
                                              dpt_snapshot snapshot);
 
 /* Whether checkpoint.every_minutes have passed. */

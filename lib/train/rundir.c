@@ -26,14 +26,17 @@ dpt_error *dpt_rundir_name(dpt_pool *pool, const char *path, dpt_rundir *run)
 
 dpt_error *dpt_rundir_epoch_path(dpt_pool *pool, const dpt_rundir *run, int64_t epoch, char **path)
 {
-    return dpt_path_join(pool, run->path, dpt_phrase_of("epoch-%04" PRId64 ".ckpt", epoch).text, path);
+    return dpt_path_join(pool, run->path, dpt_phrase_of("epoch-%04" PRId64 ".ckpt", epoch).text,
+                         path);
 }
 
 static dpt_error *refuse_live(const dpt_rundir *run, FILE *lock)
 {
     char holder[320] = "";
     const char *who = fgets(holder, sizeof holder, lock) ? dpt_trim(holder) : "another process";
-    return dpt_fail("%s is a live run: %s is writing there; wait for it to end, or name another directory with -o", run->path, who);
+    return dpt_fail("%s is a live run: %s is writing there; wait for it to end, or name another "
+                    "directory with -o",
+                    run->path, who);
 }
 
 dpt_error *dpt_rundir_lock(dpt_rundir *run)
@@ -48,11 +51,13 @@ dpt_error *dpt_rundir_lock(dpt_rundir *run)
         if (errno == EACCES || errno == EAGAIN) {
             return refuse_live(run, lock);
         }
-        dpt_warn("%s cannot be locked (%s), so a second job there would go unnoticed", run->path, strerror(errno));
+        dpt_warn("%s cannot be locked (%s), so a second job there would go unnoticed", run->path,
+                 strerror(errno));
     }
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    if (ftruncate(fileno(lock), 0) != 0 || fprintf(lock, "process %d on %s\n", (int)getpid(), host) < 0 || fflush(lock) != 0) {
+    if (ftruncate(fileno(lock), 0) != 0 ||
+        fprintf(lock, "process %d on %s\n", (int)getpid(), host) < 0 || fflush(lock) != 0) {
         return dpt_fail_system("cannot write %s", run->lock);
     }
     run->locked = true;
@@ -68,7 +73,10 @@ dpt_error *dpt_rundir_check_ours(const dpt_rundir *run)
         DPT_TRY(dpt_file_read(scratch, run->recipe, 1 << 24, &text));
         foreign = dpt_starts_with(text.data, recipe_mark) ? NULL : run->recipe;
     }
-    return foreign ? dpt_fail("%s is not dpt's own, and a run there would overwrite it; move it, or name another directory with -o", foreign) : NULL;
+    return foreign ? dpt_fail("%s is not dpt's own, and a run there would overwrite it; move it, "
+                              "or name another directory with -o",
+                              foreign)
+                   : NULL;
 }
 
 static dpt_error *remove_temporaries(const dpt_rundir *run)
@@ -80,7 +88,8 @@ static dpt_error *remove_temporaries(const dpt_rundir *run)
         const char *name = entries.items[i];
         char *path;
         /* Other tools may be writing their own outputs there. */
-        if (dpt_is_temporary_name(name) && (strstr(name, ".ckpt.") || dpt_starts_with(name, ".recipe.ini."))) {
+        if (dpt_is_temporary_name(name) &&
+            (strstr(name, ".ckpt.") || dpt_starts_with(name, ".recipe.ini."))) {
             DPT_TRY(dpt_path_join(scratch, run->path, name, &path));
             unlink(path);
         }
@@ -93,7 +102,8 @@ dpt_error *dpt_rundir_begin(const dpt_rundir *run, const dpt_recipe *recipe)
     DPT_SCOPED_POOL(scratch);
     dpt_buffer text = {.pool = scratch};
     DPT_TRY(remove_temporaries(run));
-    DPT_TRY(dpt_buffer_print(&text, "%s: this run's recipe, with defaults and overrides filled in.\n", recipe_mark));
+    DPT_TRY(dpt_buffer_print(
+        &text, "%s: this run's recipe, with defaults and overrides filled in.\n", recipe_mark));
     DPT_TRY(dpt_recipe_print(&text, recipe));
     return dpt_write_atomically(run->recipe, dpt_buffer_bytes(&text));
 }
@@ -137,7 +147,8 @@ dpt_error *dpt_rundir_list(dpt_pool *pool, const dpt_rundir *run, dpt_names *pat
     const char *named[] = {run->best, run->previous, run->last};
     DPT_TRY(list_epochs(pool, run, paths));
     for (int i = 0; i < DPT_COUNT(named); i++) {
-        DPT_TRY(dpt_exists(named[i]) ? dpt_names_add(pool, paths, named[i], strlen(named[i])) : NULL);
+        DPT_TRY(dpt_exists(named[i]) ? dpt_names_add(pool, paths, named[i], strlen(named[i]))
+                                     : NULL);
     }
     return NULL;
 }
@@ -199,7 +210,9 @@ dpt_error *dpt_rundir_newest(dpt_pool *pool, const dpt_rundir *run, dpt_newest *
         DPT_TRY(try_checkpoint(pool, paths.items[furthest], newest));
     }
     if (!newest->path && paths.count) {
-        return dpt_fail("%s has no whole checkpoint; restore one, or start again in another directory", run->path);
+        return dpt_fail(
+            "%s has no whole checkpoint; restore one, or start again in another directory",
+            run->path);
     }
     return NULL;
 }
@@ -212,7 +225,9 @@ dpt_error *dpt_rundir_repair(const dpt_rundir *run, const dpt_newest *newest)
         DPT_TRY(dpt_format(scratch, &aside, "%s.damaged", newest->damaged.items[i]));
         DPT_TRY(dpt_rename(newest->damaged.items[i], aside));
     }
-    return newest->path && newest->path != run->last ? dpt_duplicate_atomically(newest->path, run->last) : NULL;
+    return newest->path && newest->path != run->last
+               ? dpt_duplicate_atomically(newest->path, run->last)
+               : NULL;
 }
 
 dpt_error *dpt_rundir_prune(dpt_pool *pool, const dpt_rundir *run, int64_t keep, dpt_names *removed)

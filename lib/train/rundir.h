@@ -1,4 +1,5 @@
-/* A run's directory: its names, its lock and its checkpoints. One process at a time writes there. */
+/* A run's directory: its names, its lock and its checkpoints. One process at a time writes there.
+ */
 #ifndef DPT_TRAIN_RUNDIR_H
 #define DPT_TRAIN_RUNDIR_H
 
@@ -13,7 +14,8 @@ typedef struct dpt_rundir {
 
 /* Only makes the names. */
 DPT_CHECKED dpt_error *dpt_rundir_name(dpt_pool *pool, const char *path, dpt_rundir *run);
-DPT_CHECKED dpt_error *dpt_rundir_epoch_path(dpt_pool *pool, const dpt_rundir *run, int64_t epoch, char **path);
+DPT_CHECKED dpt_error *dpt_rundir_epoch_path(dpt_pool *pool, const dpt_rundir *run, int64_t epoch,
+                                             char **path);
 
 /* Makes the directory if need be, and holds it until the pool is cleared. Fails on a live run. */
 DPT_CHECKED dpt_error *dpt_rundir_lock(dpt_rundir *run);
@@ -41,6 +43,7 @@ DPT_CHECKED dpt_error *dpt_rundir_newest(dpt_pool *pool, const dpt_rundir *run, 
 DPT_CHECKED dpt_error *dpt_rundir_repair(const dpt_rundir *run, const dpt_newest *newest);
 
 /* Removes all but the newest checkpoints of epochs, and adds their paths to `removed`. */
-DPT_CHECKED dpt_error *dpt_rundir_prune(dpt_pool *pool, const dpt_rundir *run, int64_t keep, dpt_names *removed);
+DPT_CHECKED dpt_error *dpt_rundir_prune(dpt_pool *pool, const dpt_rundir *run, int64_t keep,
+                                        dpt_names *removed);
 
 #endif

@@ -39,7 +39,8 @@ static dpt_error *write_snapshot(const dpt_saver *saver, const dpt_snapshot *sna
     dpt_draft *draft;
     DPT_TRY(dpt_journal_sync(saver->journal));
     DPT_TRY(dpt_draft_open(scratch, run->last, &draft));
-    DPT_TRY(dpt_gzip(snapshot->image, (dpt_compression)saver->recipe->checkpoint.compression, saver->threads, emit, draft));
+    DPT_TRY(dpt_gzip(snapshot->image, (dpt_compression)saver->recipe->checkpoint.compression,
+                     saver->threads, emit, draft));
     DPT_TRY(dpt_draft_finish(draft));
     if (!draft->temporary) {
         return dpt_fail("%s is not a regular file", run->last);
@@ -100,7 +101,8 @@ static void release(void *resource)
     dpt_pool_clear(&saver->waiting.pool);
 }
 
-dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run, const dpt_journal *journal, const dpt_recipe *recipe, int threads, dpt_saver **saver)
+dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run, const dpt_journal *journal,
+                          const dpt_recipe *recipe, int threads, dpt_saver **saver)
 {
     DPT_TRY(DPT_NEW(pool, *saver, 1));
     **saver = (dpt_saver){.run = run, .journal = journal, .recipe = recipe, .threads = threads};

@@ -17,8 +17,9 @@ typedef struct dpt_snapshot {
 
 typedef struct dpt_saver dpt_saver;
 
-DPT_CHECKED dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run, const dpt_journal *journal, const dpt_recipe *recipe, int threads,
-                                      dpt_saver **saver);
+DPT_CHECKED dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run,
+                                      const dpt_journal *journal, const dpt_recipe *recipe,
+                                      int threads, dpt_saver **saver);
 
 /* Each of these also reports an earlier write that failed. */
 DPT_CHECKED dpt_error *dpt_saver_submit(dpt_saver *saver, dpt_snapshot snapshot);

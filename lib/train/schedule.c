@@ -5,13 +5,16 @@
 static const double polynomial_floor = 1e-7;
 static const double plateau_threshold = 1e-4;
 
-static double warmup_steps(const struct dpt_schedule_settings *settings, int64_t steps, int64_t steps_per_epoch)
+static double warmup_steps(const struct dpt_schedule_settings *settings, int64_t steps,
+                           int64_t steps_per_epoch)
 {
     return (double)settings->warmup_steps +
-           round(settings->warmup_epochs * (double)steps_per_epoch + settings->warmup_ratio * (double)steps);
+           round(settings->warmup_epochs * (double)steps_per_epoch +
+                 settings->warmup_ratio * (double)steps);
 }
 
-static int64_t falls_by(const dpt_schedule *schedule, const struct dpt_schedule_settings *settings, int64_t epoch)
+static int64_t falls_by(const dpt_schedule *schedule, const struct dpt_schedule_settings *settings,
+                        int64_t epoch)
 {
     int64_t reached = 0;
     for (int i = 0; i < settings->milestones.count; i++) {
@@ -29,7 +32,8 @@ static int64_t falls_by(const dpt_schedule *schedule, const struct dpt_schedule_
     }
 }
 
-double dpt_schedule_rate(const dpt_schedule *schedule, const dpt_recipe *recipe, int64_t steps_per_epoch, int64_t step)
+double dpt_schedule_rate(const dpt_schedule *schedule, const dpt_recipe *recipe,
+                         int64_t steps_per_epoch, int64_t step)
 {
     const struct dpt_schedule_settings *settings = &recipe->schedule;
     double peak = recipe->optimizer.lr;

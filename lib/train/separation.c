@@ -7,7 +7,8 @@
 
 enum { MOST_LABELS = 1000 };
 
-static dpt_error *read_labels(dpt_pool *pool, dpt_dataset *set, int field, dpt_separation *separation)
+static dpt_error *read_labels(dpt_pool *pool, dpt_dataset *set, int field,
+                              dpt_separation *separation)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names names = {0};
@@ -40,7 +41,8 @@ dpt_error *dpt_separation_open(dpt_evaluator *evaluator, dpt_separation *separat
         DPT_TRY(read_labels(engine->pool, set, field, separation));
     }
     if (separation->label_count < 2 || separation->label_count > MOST_LABELS) {
-        dpt_warn("%s: ari is left out: it needs a label that names one of 2 to %d groups", set->path, MOST_LABELS);
+        dpt_warn("%s: ari is left out: it needs a label that names one of 2 to %d groups",
+                 set->path, MOST_LABELS);
         return NULL;
     }
     separation->evaluator = evaluator;
@@ -58,7 +60,8 @@ dpt_error *dpt_separation_score(dpt_separation *separation, dpt_scores *scores)
     size_t row_bytes = (size_t)points.width * sizeof(float);
     for (int64_t sample = 0; sample < scores->samples; sample++) {
         if (separation->labels[sample] >= 0 && separation->embeddings) {
-            memmove(separation->embeddings + points.count * points.width, separation->embeddings + sample * points.width, row_bytes);
+            memmove(separation->embeddings + points.count * points.width,
+                    separation->embeddings + sample * points.width, row_bytes);
         }
         separation->labels[points.count] = separation->labels[sample];
         points.count += separation->labels[points.count] >= 0;
@@ -68,5 +71,6 @@ dpt_error *dpt_separation_score(dpt_separation *separation, dpt_scores *scores)
     points.values = (const float *)shared.data;
     int ari = dpt_metrics_find(&engine->setup->metrics, DPT_ARI);
     scores->found[ari] = true;
-    return dpt_cluster_score(engine->team, points, separation->labels, separation->label_count, &scores->values[ari]);
+    return dpt_cluster_score(engine->team, points, separation->labels, separation->label_count,
+                             &scores->values[ari]);
 }

@@ -4,13 +4,15 @@ dpt_error *dpt_setup_shape(dpt_setup *setup, const dpt_field *x, const dpt_field
 {
     const dpt_recipe *recipe = &setup->recipe;
     setup->x.field = *x;
-    dpt_error *error = dpt_transform_shape(recipe->pool, &recipe->data.transform, x->shape, &setup->x.transform);
+    dpt_error *error =
+        dpt_transform_shape(recipe->pool, &recipe->data.transform, x->shape, &setup->x.transform);
     DPT_TRY(dpt_recipe_blame(recipe, "data.transform", error));
     if (!y) {
         return NULL;
     }
     setup->y.field = *y;
-    return dpt_transform_shape(recipe->pool, &recipe->data.target_transform, y->shape, &setup->y.transform);
+    return dpt_transform_shape(recipe->pool, &recipe->data.target_transform, y->shape,
+                               &setup->y.transform);
 }
 
 static dpt_error *declare_parameters(dpt_setup *setup)

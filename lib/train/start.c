@@ -16,15 +16,20 @@ enum { LARGEST_RECIPE = 1 << 20 };
 static dpt_error *read_recipe(dpt_trainer *trainer, const dpt_request *request, dpt_recipe *recipe)
 {
     dpt_buffer file = {0};
-    dpt_error *error = trainer->team->rank == 0 ? dpt_file_read(trainer->pool, request->recipe, LARGEST_RECIPE, &file) : NULL;
+    dpt_error *error = trainer->team->rank == 0
+                           ? dpt_file_read(trainer->pool, request->recipe, LARGEST_RECIPE, &file)
+                           : NULL;
     dpt_bytes text = dpt_buffer_bytes(&file);
     DPT_TRY(dpt_team_share(trainer->pool, trainer->team, error, &text));
     const char *name = strcmp(request->recipe, "-") == 0 ? "standard input" : request->recipe;
-    return dpt_team_agree(trainer->team, dpt_recipe_parse(trainer->pool, name, text, request->overrides, request->override_count, recipe));
+    return dpt_team_agree(trainer->team,
+                          dpt_recipe_parse(trainer->pool, name, text, request->overrides,
+                                           request->override_count, recipe));
 }
 
 /* In a pool of its own, which the loader's thread can take over. */
-static dpt_error *open_set(dpt_trainer *trainer, const char *key, const char *path, dpt_dataset **set)
+static dpt_error *open_set(dpt_trainer *trainer, const char *key, const char *path,
+                           dpt_dataset **set)
 {
     dpt_pool *pool;
     DPT_TRY(dpt_pool_child(trainer->pool, &pool));
@@ -39,10 +44,15 @@ static uint64_t fingerprint_of(const dpt_dataset *set)
 static dpt_error *open_sets(dpt_trainer *trainer, const dpt_recipe *recipe)
 {
     dpt_team *team = trainer->team;
-    DPT_TRY(dpt_team_agree(team, open_set(trainer, "data.train", recipe->data.train, &trainer->train)));
-    DPT_TRY(dpt_team_agree(team, open_set(trainer, "data.valid", recipe->data.valid, &trainer->valid)));
-    if (!dpt_team_all_equal(team, fingerprint_of(trainer->train) + 3 * fingerprint_of(trainer->valid))) {
-        return dpt_team_agree(team, dpt_fail("the ranks find different data under the paths data.train and data.valid"));
+    DPT_TRY(
+        dpt_team_agree(team, open_set(trainer, "data.train", recipe->data.train, &trainer->train)));
+    DPT_TRY(
+        dpt_team_agree(team, open_set(trainer, "data.valid", recipe->data.valid, &trainer->valid)));
+    if (!dpt_team_all_equal(team,
+                            fingerprint_of(trainer->train) + 3 * fingerprint_of(trainer->valid))) {
+        return dpt_team_agree(
+            team,
+            dpt_fail("the ranks find different data under the paths data.train and data.valid"));
     }
     return NULL;
 }
@@ -67,8 +77,10 @@ static dpt_error *fix_order(dpt_trainer *trainer)
         .ranks = trainer->team->size,
     };
     if (dpt_steps_per_epoch(&trainer->order) == 0) {
-        return dpt_recipe_blame(recipe, "data.drop_last", dpt_fail("it leaves no batch: %s has %" PRId64 " samples, and a batch needs %" PRId64,
-                                trainer->train->path, trainer->order.samples, recipe->train.batch));
+        return dpt_recipe_blame(
+            recipe, "data.drop_last",
+            dpt_fail("it leaves no batch: %s has %" PRId64 " samples, and a batch needs %" PRId64,
+                     trainer->train->path, trainer->order.samples, recipe->train.batch));
     }
     return NULL;
 }
@@ -95,13 +107,14 @@ static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_fo
     const char *theirs = dpt_recipe_setting(&origin->setup.recipe, "data.transform")->text;
     const char *ours = dpt_recipe_setting(&trainer->state.setup.recipe, "data.transform")->text;
     if (strcmp(theirs ? theirs : "", ours ? ours : "") != 0) {
-        dpt_warn("%s was trained with %s%s, so its weights may not suit these inputs", path, theirs ? "data.transform = " : "no data.transform",
-                 theirs ? theirs : "");
+        dpt_warn("%s was trained with %s%s, so its weights may not suit these inputs", path,
+                 theirs ? "data.transform = " : "no data.transform", theirs ? theirs : "");
         return NULL;
     }
     dpt_feed trial;
     *known_input = &origin->setup.x;
-    return dpt_context(dpt_feed_open(trainer->source_pool, trainer->train, *known_input, &trial), "--init %s was trained on other inputs", path);
+    return dpt_context(dpt_feed_open(trainer->source_pool, trainer->train, *known_input, &trial),
+                       "--init %s was trained on other inputs", path);
 }
 
 static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
@@ -112,13 +125,15 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
     DPT_TRY(dpt_team_agree(team, dpt_recipe_resolve(&setup->recipe, team->size)));
     DPT_TRY(dpt_team_agree(team, fix_order(trainer)));
     if (init) {
-        DPT_TRY(dpt_context(dpt_tensors_share(trainer->source_pool, team, init, &trainer->source), "--init"));
+        DPT_TRY(dpt_context(dpt_tensors_share(trainer->source_pool, team, init, &trainer->source),
+                            "--init"));
         DPT_TRY(dpt_team_agree(team, take_init(trainer, init, &known_input)));
     }
     DPT_TRY(check_sets(trainer));
     DPT_TRY(dpt_survey(team, trainer->train, trainer->valid, known_input, setup));
     if (init) {
-        DPT_TRY(dpt_team_agree(team, dpt_context(dpt_weights_check(setup, &trainer->source), "--init %s", init)));
+        DPT_TRY(dpt_team_agree(
+            team, dpt_context(dpt_weights_check(setup, &trainer->source), "--init %s", init)));
     }
     warn_of_idle_monitor(trainer);
     int64_t steps_per_epoch = dpt_steps_per_epoch(&trainer->order);
@@ -127,7 +142,8 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
         .first_ranks = team->size,
         .train_fingerprint = fingerprint_of(trainer->train),
         .valid_fingerprint = fingerprint_of(trainer->valid),
-        .schedule = {.steps = dpt_planned_steps(&setup->recipe, steps_per_epoch), .plateau.best = NAN},
+        .schedule = {.steps = dpt_planned_steps(&setup->recipe, steps_per_epoch),
+                     .plateau.best = NAN},
         .patience.best = NAN,
         .best_score = NAN,
     };
@@ -140,9 +156,13 @@ static dpt_error *check_unchanged(const char *key, const dpt_dataset *set, uint6
         return NULL;
     }
     if (!set || !fingerprint) {
-        return dpt_fail_usage("the run began with%s %s; start another run with -o, or from its weights with --init", set ? "out" : "", key);
+        return dpt_fail_usage(
+            "the run began with%s %s; start another run with -o, or from its weights with --init",
+            set ? "out" : "", key);
     }
-    return dpt_fail("%s: %s is not the data that the run began with; start another run with -o, or from its weights with --init", key, set->path);
+    return dpt_fail("%s: %s is not the data that the run began with; start another run with -o, or "
+                    "from its weights with --init",
+                    key, set->path);
 }
 
 static dpt_error *take_checkpoint(dpt_trainer *trainer)
@@ -152,8 +172,10 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     DPT_TRY(dpt_checkpoint_parse(trainer->pool, &trainer->source, state));
     const dpt_recipe *begun = &state->setup.recipe;
     DPT_TRY(dpt_recipe_resolve(&recipe, state->progress.first_ranks));
-    if (!recipe.model.architecture.outputs && begun->model.architecture.outputs && recipe.model.family == begun->model.family) {
-        DPT_TRY(dpt_recipe_set_integer(&recipe, "model.outputs", begun->model.architecture.outputs));
+    if (!recipe.model.architecture.outputs && begun->model.architecture.outputs &&
+        recipe.model.family == begun->model.family) {
+        DPT_TRY(
+            dpt_recipe_set_integer(&recipe, "model.outputs", begun->model.architecture.outputs));
     }
     DPT_TRY(dpt_recipe_check_resumes(&recipe, begun));
     DPT_TRY(check_unchanged("data.train", trainer->train, state->progress.train_fingerprint));
@@ -166,16 +188,22 @@ static dpt_error *resume(dpt_trainer *trainer, dpt_bytes stored)
 {
     dpt_team *team = trainer->team;
     trainer->source = trainer->newest.file;
-    dpt_error *error = team->rank > 0 ? dpt_safetensors_unpack(trainer->source_pool, stored, &trainer->source) : NULL;
-    DPT_TRY(dpt_team_agree(team, dpt_context(error ? error : take_checkpoint(trainer), "cannot resume %s", trainer->run.path)));
+    dpt_error *error = team->rank > 0
+                           ? dpt_safetensors_unpack(trainer->source_pool, stored, &trainer->source)
+                           : NULL;
+    DPT_TRY(dpt_team_agree(team, dpt_context(error ? error : take_checkpoint(trainer),
+                                             "cannot resume %s", trainer->run.path)));
     const dpt_recipe *recipe = &trainer->state.setup.recipe;
     const dpt_progress *progress = &trainer->state.progress;
     if (dpt_is_finished(progress, recipe)) {
         return NULL;
     }
-    if (recipe->schedule.decay >= DPT_LINEAR && dpt_planned_steps(recipe, progress->steps_per_epoch) > progress->schedule.steps) {
-        dpt_warn("the schedule keeps its length of %" PRId64 " steps, and after them the rate stays at its end; "
-                 "for a new schedule, start another run with --init", progress->schedule.steps);
+    if (recipe->schedule.decay >= DPT_LINEAR &&
+        dpt_planned_steps(recipe, progress->steps_per_epoch) > progress->schedule.steps) {
+        dpt_warn("the schedule keeps its length of %" PRId64
+                 " steps, and after them the rate stays at its end; "
+                 "for a new schedule, start another run with --init",
+                 progress->schedule.steps);
     }
     return check_sets(trainer);
 }
@@ -191,7 +219,8 @@ static dpt_error *find_newest(dpt_trainer *trainer, bool dry)
     return dpt_rundir_newest(trainer->source_pool, run, &trainer->newest);
 }
 
-dpt_error *dpt_trainer_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend, const dpt_request *request, dpt_trainer *trainer)
+dpt_error *dpt_trainer_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend,
+                            const dpt_request *request, dpt_trainer *trainer)
 {
     *trainer = (dpt_trainer){.pool = pool, .team = team, .backend = backend};
     DPT_TRY(dpt_pool_child(pool, &trainer->source_pool));

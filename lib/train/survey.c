@@ -21,15 +21,20 @@ static dpt_error *check_classes(const dpt_recipe *recipe, const dpt_field *y)
 {
     int64_t outputs = recipe->model.architecture.outputs;
     if (dpt_shape_count(y->shape) != 1) {
-        return dpt_recipe_blame(recipe, "loss.name", dpt_fail("%s needs one class for each sample, but y has shape %s",
-                                dpt_loss_of(recipe)->name, dpt_shape_phrase(y->shape).text));
+        return dpt_recipe_blame(recipe, "loss.name",
+                                dpt_fail("%s needs one class for each sample, but y has shape %s",
+                                         dpt_loss_of(recipe)->name,
+                                         dpt_shape_phrase(y->shape).text));
     }
     if (y->classes.count && recipe->data.target_transform.count) {
-        return dpt_recipe_blame(recipe, "data.target_transform", dpt_fail("y holds named classes, not numbers"));
+        return dpt_recipe_blame(recipe, "data.target_transform",
+                                dpt_fail("y holds named classes, not numbers"));
     }
     if (outputs && outputs < dpt_max(2, y->classes.count)) {
-        return dpt_recipe_blame(recipe, "model.outputs", dpt_fail("%" PRId64 " is too few: there is one for each of %" PRId64 " classes",
-                                outputs, dpt_max(2, y->classes.count)));
+        return dpt_recipe_blame(recipe, "model.outputs",
+                                dpt_fail("%" PRId64 " is too few: there is one for each of %" PRId64
+                                         " classes",
+                                         outputs, dpt_max(2, y->classes.count)));
     }
     return NULL;
 }
@@ -39,12 +44,17 @@ static dpt_error *check_quantities(dpt_recipe *recipe, const dpt_field *y)
     int64_t outputs = recipe->model.architecture.outputs;
     int64_t width = dpt_shape_count(y->shape);
     if (y->classes.count) {
-        return dpt_recipe_blame(recipe, "loss.name", dpt_fail("%s needs numbers, but y holds the classes %s; use cross_entropy",
-                                dpt_loss_of(recipe)->name, dpt_names_phrase(&y->classes).text));
+        return dpt_recipe_blame(
+            recipe, "loss.name",
+            dpt_fail("%s needs numbers, but y holds the classes %s; use cross_entropy",
+                     dpt_loss_of(recipe)->name, dpt_names_phrase(&y->classes).text));
     }
     if (outputs && outputs != width) {
-        return dpt_recipe_blame(recipe, "model.outputs", dpt_fail("it is %" PRId64 ", but %s compares them with y, which has %" PRId64 " value%s",
-                                outputs, dpt_loss_of(recipe)->name, width, dpt_plural(width)));
+        return dpt_recipe_blame(
+            recipe, "model.outputs",
+            dpt_fail("it is %" PRId64 ", but %s compares them with y, which has %" PRId64
+                     " value%s",
+                     outputs, dpt_loss_of(recipe)->name, width, dpt_plural(width)));
     }
     return dpt_recipe_set_integer(recipe, "model.outputs", width);
 }
@@ -56,7 +66,8 @@ static dpt_error *take_fields(const dpt_dataset *train, dpt_setup *setup)
     DPT_TRY(find_field(train, "x", &x));
     if (!dpt_family_of(&setup->recipe)->reconstructs) {
         DPT_TRY(find_field(train, "y", &y));
-        DPT_TRY(dpt_classifies(setup) ? check_classes(&setup->recipe, y) : check_quantities(&setup->recipe, y));
+        DPT_TRY(dpt_classifies(setup) ? check_classes(&setup->recipe, y)
+                                      : check_quantities(&setup->recipe, y));
     }
     return dpt_setup_shape(setup, x, y);
 }
@@ -82,10 +93,13 @@ static dpt_error *survey_classes(dpt_team *team, dpt_dataset *train, dpt_setup *
     int64_t announced = dpt_max(recipe->model.architecture.outputs, setup->y.field.classes.count);
     double *counts;
     int64_t found;
-    DPT_TRY(dpt_count_classes(scratch, team, train, &setup->y, announced ? announced : MOST_UNANNOUNCED_CLASSES, &counts, &found));
+    DPT_TRY(dpt_count_classes(scratch, team, train, &setup->y,
+                              announced ? announced : MOST_UNANNOUNCED_CLASSES, &counts, &found));
     DPT_TRY(dpt_recipe_set_integer(recipe, "model.outputs", dpt_max(announced, found)));
     if (recipe->model.architecture.outputs < 2) {
-        return dpt_team_agree(team, dpt_fail("%s: y has only one class, so there is nothing to tell apart", train->path));
+        return dpt_team_agree(
+            team,
+            dpt_fail("%s: y has only one class, so there is nothing to tell apart", train->path));
     }
     return recipe->loss.balanced ? weigh_classes(setup, counts) : NULL;
 }
@@ -105,10 +119,13 @@ dpt_error *dpt_check_targets(dpt_team *team, dpt_dataset *set, const dpt_setup *
     DPT_SCOPED_POOL(scratch);
     double *counts;
     int64_t found;
-    return dpt_classifies(setup) ? dpt_count_classes(scratch, team, set, &setup->y, setup->outputs, &counts, &found) : NULL;
+    return dpt_classifies(setup)
+               ? dpt_count_classes(scratch, team, set, &setup->y, setup->outputs, &counts, &found)
+               : NULL;
 }
 
-dpt_error *dpt_survey(dpt_team *team, dpt_dataset *train, dpt_dataset *valid, const dpt_form *known_input, dpt_setup *setup)
+dpt_error *dpt_survey(dpt_team *team, dpt_dataset *train, dpt_dataset *valid,
+                      const dpt_form *known_input, dpt_setup *setup)
 {
     DPT_TRY(dpt_team_agree(team, take_fields(train, setup)));
     if (setup->y.field.name) {

@@ -31,7 +31,8 @@ typedef struct dpt_trainer {
 } dpt_trainer;
 
 /* Checks all that can be checked, and finds where the run stands. It makes no new run directory. */
-DPT_CHECKED dpt_error *dpt_trainer_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend, const dpt_request *request, dpt_trainer *trainer);
+DPT_CHECKED dpt_error *dpt_trainer_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend,
+                                        const dpt_request *request, dpt_trainer *trainer);
 
 /* Trains to the end, or fails with DPT_EXIT_STOPPED after a signal. Rank 0 gets the path of the
  * checkpoint to use. */

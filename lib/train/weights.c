@@ -7,11 +7,14 @@
 #include <math.h>
 #include <string.h>
 
-dpt_error *dpt_tensors_share(dpt_pool *pool, dpt_team *team, const char *path, dpt_safetensors *file)
+dpt_error *dpt_tensors_share(dpt_pool *pool, dpt_team *team, const char *path,
+                             dpt_safetensors *file)
 {
     dpt_bytes stored = {0};
-    DPT_TRY(dpt_team_share(pool, team, team->rank == 0 ? dpt_file_map(pool, path, &stored) : NULL, &stored));
-    return dpt_team_agree(team, dpt_context(dpt_safetensors_unpack(pool, stored, file), "%s", path));
+    DPT_TRY(dpt_team_share(pool, team, team->rank == 0 ? dpt_file_map(pool, path, &stored) : NULL,
+                           &stored));
+    return dpt_team_agree(team,
+                          dpt_context(dpt_safetensors_unpack(pool, stored, file), "%s", path));
 }
 
 dpt_error *dpt_weights_draw(dpt_engine *engine)
@@ -21,17 +24,20 @@ dpt_error *dpt_weights_draw(dpt_engine *engine)
     float *weights;
     DPT_TRY(DPT_NEW(scratch, weights, parameters->end));
     dpt_parameters_draw(parameters, engine->setup->recipe.train.seed, weights);
-    return engine->backend->write(engine->backend, DPT_WEIGHTS, (dpt_range){0, parameters->end}, weights);
+    return engine->backend->write(engine->backend, DPT_WEIGHTS, (dpt_range){0, parameters->end},
+                                  weights);
 }
 
 static dpt_error *check_tensor(const dpt_parameter *parameter, const dpt_array *array)
 {
     if (!dpt_shape_equal(array->shape, parameter->shape)) {
-        return dpt_fail("%s has shape %s, but the model's has %s", array->name, dpt_shape_phrase(array->shape).text,
+        return dpt_fail("%s has shape %s, but the model's has %s", array->name,
+                        dpt_shape_phrase(array->shape).text,
                         dpt_shape_phrase(parameter->shape).text);
     }
     if (!dpt_dtype_is_float(array->dtype)) {
-        return dpt_fail("%s has type %s, but weights are floats", array->name, dpt_dtypes[array->dtype].name);
+        return dpt_fail("%s has type %s, but weights are floats", array->name,
+                        dpt_dtypes[array->dtype].name);
     }
     int64_t count = dpt_shape_count(array->shape);
     for (int64_t i = 0; i < count; i++) {
@@ -50,20 +56,27 @@ dpt_error *dpt_weights_check(const dpt_setup *setup, const dpt_safetensors *weig
     dpt_names unknown = {0};
     for (int i = 0; i < parameters->count; i++) {
         const char *name = parameters->items[i].name;
-        DPT_TRY(dpt_safetensors_find(weights, name) ? NULL : dpt_names_add(scratch, &absent, name, strlen(name)));
+        DPT_TRY(dpt_safetensors_find(weights, name)
+                    ? NULL
+                    : dpt_names_add(scratch, &absent, name, strlen(name)));
     }
     for (int i = 0; i < weights->count; i++) {
         const char *name = weights->arrays[i].name;
-        DPT_TRY(dpt_names_find(&parameters->names, name) >= 0 ? NULL : dpt_names_add(scratch, &unknown, name, strlen(name)));
+        DPT_TRY(dpt_names_find(&parameters->names, name) >= 0
+                    ? NULL
+                    : dpt_names_add(scratch, &unknown, name, strlen(name)));
     }
     if (absent.count && unknown.count) {
-        return dpt_fail("it lacks %s; and the model has no place for %s", dpt_names_phrase(&absent).text, dpt_names_phrase(&unknown).text);
+        return dpt_fail("it lacks %s; and the model has no place for %s",
+                        dpt_names_phrase(&absent).text, dpt_names_phrase(&unknown).text);
     }
     if (absent.count || unknown.count) {
-        return dpt_fail("%s %s", absent.count ? "it lacks" : "the model has no place for", dpt_names_phrase(absent.count ? &absent : &unknown).text);
+        return dpt_fail("%s %s", absent.count ? "it lacks" : "the model has no place for",
+                        dpt_names_phrase(absent.count ? &absent : &unknown).text);
     }
     for (int i = 0; i < parameters->count; i++) {
-        DPT_TRY(check_tensor(&parameters->items[i], dpt_safetensors_find(weights, parameters->items[i].name)));
+        DPT_TRY(check_tensor(&parameters->items[i],
+                             dpt_safetensors_find(weights, parameters->items[i].name)));
     }
     return NULL;
 }
@@ -84,7 +97,8 @@ dpt_error *dpt_weights_load(dpt_engine *engine, const dpt_safetensors *file, boo
     return NULL;
 }
 
-dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine, const dpt_checkpoint *checkpoint, dpt_bytes *image)
+dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine,
+                                const dpt_checkpoint *checkpoint, dpt_bytes *image)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_safetensors file;
@@ -95,7 +109,8 @@ dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine, const dpt_ch
     DPT_TRY(dpt_safetensors_build(pool, &file, &bytes));
     for (int i = 0; i < slots.count; i++) {
         const dpt_slot *slot = &slots.items[i];
-        DPT_TRY(engine->backend->read(engine->backend, slot->space, slot->range, bytes + file.arrays[i].offset));
+        DPT_TRY(engine->backend->read(engine->backend, slot->space, slot->range,
+                                      bytes + file.arrays[i].offset));
     }
     *image = (dpt_bytes){bytes, file.size};
     return NULL;
@@ -124,5 +139,6 @@ dpt_error *dpt_weights_compare(dpt_engine *engine)
     if (dpt_team_all_equal(team, hash)) {
         return NULL;
     }
-    return dpt_team_agree(team, dpt_fail("the ranks' weights differ; suspect a node's memory, or an MPI whose sums depend on the rank"));
+    return dpt_team_agree(team, dpt_fail("the ranks' weights differ; suspect a node's memory, or "
+                                         "an MPI whose sums depend on the rank"));
 }

@@ -6,7 +6,8 @@
 #include "train/engine.h"
 
 /* Rank 0 reads the file, and every rank gets its tensors or the error. */
-DPT_CHECKED dpt_error *dpt_tensors_share(dpt_pool *pool, dpt_team *team, const char *path, dpt_safetensors *file);
+DPT_CHECKED dpt_error *dpt_tensors_share(dpt_pool *pool, dpt_team *team, const char *path,
+                                         dpt_safetensors *file);
 
 /* Draws the initial weights from the recipe's seed. */
 DPT_CHECKED dpt_error *dpt_weights_draw(dpt_engine *engine);
@@ -14,10 +15,12 @@ DPT_CHECKED dpt_error *dpt_weights_draw(dpt_engine *engine);
 /* Fails, naming the tensors, unless `weights` are the model's own. Any type of float will do. */
 DPT_CHECKED dpt_error *dpt_weights_check(const dpt_setup *setup, const dpt_safetensors *weights);
 /* Copies in what has passed that check or dpt_checkpoint_parse. */
-DPT_CHECKED dpt_error *dpt_weights_load(dpt_engine *engine, const dpt_safetensors *file, bool with_optimizer);
+DPT_CHECKED dpt_error *dpt_weights_load(dpt_engine *engine, const dpt_safetensors *file,
+                                        bool with_optimizer);
 
 /* Makes a checkpoint's file in memory, before compression. */
-DPT_CHECKED dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine, const dpt_checkpoint *checkpoint, dpt_bytes *image);
+DPT_CHECKED dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine,
+                                            const dpt_checkpoint *checkpoint, dpt_bytes *image);
 
 /* Fails on all ranks unless their weights have the same bits. */
 DPT_CHECKED dpt_error *dpt_weights_compare(dpt_engine *engine);

@@ -30,16 +30,20 @@ static const cli_option *option_at(const cli_command *command, int index)
 
 static dpt_phrase full_name(const char *tool, const cli_command *command)
 {
-    return dpt_phrase_of("%s%s%s", tool, command->name ? " " : "", command->name ? command->name : "");
+    return dpt_phrase_of("%s%s%s", tool, command->name ? " " : "",
+                         command->name ? command->name : "");
 }
 
 static void print_command_help(const char *tool, const cli_command *command)
 {
-    printf("Usage: %s %s\n%s\n\nOptions:\n", full_name(tool, command).text, command->synopsis, command->summary);
+    printf("Usage: %s %s\n%s\n\nOptions:\n", full_name(tool, command).text, command->synopsis,
+           command->summary);
     const cli_option *option;
     for (int i = 0; (option = option_at(command, i)); i++) {
-        dpt_phrase letter = option->letter ? dpt_phrase_of("-%c,", option->letter) : (dpt_phrase){""};
-        dpt_phrase name = dpt_phrase_of("--%s %s", option->name, option->placeholder ? option->placeholder : "");
+        dpt_phrase letter =
+            option->letter ? dpt_phrase_of("-%c,", option->letter) : (dpt_phrase){""};
+        dpt_phrase name =
+            dpt_phrase_of("--%s %s", option->name, option->placeholder ? option->placeholder : "");
         printf("  %-3s %-20s %s\n", letter.text, name.text, option->help);
     }
     if (command->print_more_help) {
@@ -71,23 +75,31 @@ static dpt_error *set_option(const cli_option *option, const char *text)
         expected = *text ? NULL : "a value";
         break;
     case CLI_NUMBER:
-        expected = dpt_parse_integer(text, integer) && *integer >= 0 ? NULL : "a whole number from 0";
+        expected =
+            dpt_parse_integer(text, integer) && *integer >= 0 ? NULL : "a whole number from 0";
         break;
     case CLI_COUNT:
-        expected = dpt_parse_integer(text, integer) && *integer > 0 ? NULL : "a whole number from 1";
+        expected =
+            dpt_parse_integer(text, integer) && *integer > 0 ? NULL : "a whole number from 1";
         break;
     case CLI_BYTES:
-        expected = dpt_parse_bytes(text, integer) && *integer > 0 ? NULL : "a size such as 4096, 512K or 64M";
+        expected = dpt_parse_bytes(text, integer) && *integer > 0
+                       ? NULL
+                       : "a size such as 4096, 512K or 64M";
         break;
     case CLI_FRACTION:
-        expected = dpt_parse_real(text, real) && *real > 0 && *real < 1 ? NULL : "a fraction between 0 and 1";
+        expected = dpt_parse_real(text, real) && *real > 0 && *real < 1
+                       ? NULL
+                       : "a fraction between 0 and 1";
         break;
     }
-    return expected ? dpt_fail_usage("--%s needs %s, not '%s'", option->name, expected, text) : NULL;
+    return expected ? dpt_fail_usage("--%s needs %s, not '%s'", option->name, expected, text)
+                    : NULL;
 }
 
 /* Also gives a value that is attached, as in --name=VALUE or -oVALUE. */
-static dpt_error *find_option(const cli_command *command, const char *word, const cli_option **found, const char **value)
+static dpt_error *find_option(const cli_command *command, const char *word,
+                              const cli_option **found, const char **value)
 {
     bool is_long = word[1] == '-';
     size_t length = is_long ? strcspn(word, "=") : 2;
@@ -143,12 +155,14 @@ static dpt_error *parse_words(const char *tool, cli_call *call, int next)
     }
     bool too_few = call->operand_count < command->least_operands;
     if (call->command && (too_few || call->operand_count > command->most_operands)) {
-        return dpt_fail_usage("too %s operands; usage: %s %s", too_few ? "few" : "many", full_name(tool, command).text, command->synopsis);
+        return dpt_fail_usage("too %s operands; usage: %s %s", too_few ? "few" : "many",
+                              full_name(tool, command).text, command->synopsis);
     }
     return NULL;
 }
 
-dpt_error *cli_parse(const char *tool, const cli_command *const *commands, int count, cli_call *call)
+dpt_error *cli_parse(const char *tool, const cli_command *const *commands, int count,
+                     cli_call *call)
 {
     if (!commands[0]->name) {
         call->command = commands[0];
@@ -170,7 +184,8 @@ dpt_error *cli_parse(const char *tool, const cli_command *const *commands, int c
     } else if (*word) {
         return dpt_fail_usage("there is no command '%s'; %s", word, dpt_hint_phrase(&hint).text);
     } else {
-        return dpt_fail_usage("a command is missing; choose from %s, or see --help", hint.list.text);
+        return dpt_fail_usage("a command is missing; choose from %s, or see --help",
+                              hint.list.text);
     }
     return NULL;
 }
@@ -184,14 +199,17 @@ void cli_start(const char *tool)
 
 dpt_error *cli_check_output(void)
 {
-    return fflush(stdout) != 0 || ferror(stdout) ? dpt_fail_system("cannot write standard output") : NULL;
+    return fflush(stdout) != 0 || ferror(stdout) ? dpt_fail_system("cannot write standard output")
+                                                 : NULL;
 }
 
 void cli_complain(cli_call *call, dpt_error *error)
 {
     if (error) {
         dpt_note("%s", error->message);
-        call->status = call->command && call->command->failure_status ? call->command->failure_status : error->status;
+        call->status = call->command && call->command->failure_status
+                           ? call->command->failure_status
+                           : error->status;
         dpt_error_free(error);
     }
 }

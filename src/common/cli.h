@@ -45,7 +45,8 @@ typedef struct cli_command {
 
 /* Sets the options and operands. Where it has printed help or the version, `call->command` is
  * NULL and nothing is left to do. */
-DPT_CHECKED dpt_error *cli_parse(const char *tool, const cli_command *const *commands, int count, cli_call *call);
+DPT_CHECKED dpt_error *cli_parse(const char *tool, const cli_command *const *commands, int count,
+                                 cli_call *call);
 
 /* Sets up messages and signals for a tool. */
 void cli_start(const char *tool);
@@ -56,7 +57,8 @@ void cli_complain(cli_call *call, dpt_error *error);
 /* Prints the error, if any, and gives the exit status. */
 int cli_finish(cli_call *call, dpt_error *error);
 /* All of the above, for a tool that runs as one process. */
-int cli_main(const char *tool, const cli_command *const *commands, int count, int argc, char **argv);
+int cli_main(const char *tool, const cli_command *const *commands, int count, int argc,
+             char **argv);
 
 DPT_CHECKED dpt_error *cli_print_json(const json_t *value, size_t flags);
 

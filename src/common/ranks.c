@@ -12,7 +12,8 @@ static int64_t ranks;
 static const char *device = "auto";
 
 const cli_option ranks_options[] = {
-    {"ranks", 'n', CLI_COUNT, &ranks, "RANKS", "start this many ranks through mpirun; not needed under srun"},
+    {"ranks", 'n', CLI_COUNT, &ranks, "RANKS",
+     "start this many ranks through mpirun; not needed under srun"},
     {"device", 0, CLI_TEXT, &device, "DEVICE", "auto, cpu or cuda"},
     {0},
 };
@@ -28,7 +29,9 @@ dpt_error *ranks_check_stream(const dpt_team *team, const char *path)
 static dpt_error *check_ranks(const dpt_team *team)
 {
     if (ranks && ranks != team->size) {
-        return dpt_fail_usage("-n asks for %" PRId64 " ranks, but the launcher has started %d; leave out -n", ranks, team->size);
+        return dpt_fail_usage("-n asks for %" PRId64
+                              " ranks, but the launcher has started %d; leave out -n",
+                              ranks, team->size);
     }
     return NULL;
 }
@@ -57,7 +60,8 @@ static dpt_error *launch(cli_call *call)
     return dpt_launch((int)ranks, call->argc, call->argv, &call->status);
 }
 
-int ranks_main(const char *tool, const cli_command *command, ranks_work *work, int argc, char **argv)
+int ranks_main(const char *tool, const cli_command *command, ranks_work *work, int argc,
+               char **argv)
 {
     DPT_SCOPED_POOL(pool);
     cli_call call = {.pool = pool, .argc = argc, .argv = argv};

@@ -18,7 +18,8 @@ static dpt_error *consider(const char *path, struct candidate *best)
     struct candidate candidate = {path, *monitor_of(&checkpoint), checkpoint.progress.best_score};
     candidate.score *= candidate.monitor.higher_is_better ? -1 : 1;
     if (best->path && strcmp(best->monitor.name, candidate.monitor.name) != 0) {
-        return dpt_fail("%s is judged by %s but %s by %s, so they do not compare", best->path, best->monitor.name, path, candidate.monitor.name);
+        return dpt_fail("%s is judged by %s but %s by %s, so they do not compare", best->path,
+                        best->monitor.name, path, candidate.monitor.name);
     }
     if (!best->path || candidate.score < best->score) {
         *best = candidate;
@@ -41,7 +42,8 @@ static dpt_error *run(cli_call *call)
         }
     }
     if (!best.path) {
-        return dpt_fail("there is no best checkpoint: it takes data.valid and a finished epoch; 'dpt-ckpt latest' gives the newest");
+        return dpt_fail("there is no best checkpoint: it takes data.valid and a finished epoch; "
+                        "'dpt-ckpt latest' gives the newest");
     }
     puts(best.path);
     return NULL;

@@ -5,13 +5,16 @@
 #include "common/cli.h"
 #include "train/rundir.h"
 
-extern const cli_command info_command, verify_command, diff_command, export_command, list_command, best_command, latest_command, prune_command;
+extern const cli_command info_command, verify_command, diff_command, export_command, list_command,
+    best_command, latest_command, prune_command;
 
 /* Fails unless the path is a directory with checkpoints, which it lists. */
-DPT_CHECKED dpt_error *open_run(dpt_pool *pool, const char *path, dpt_rundir *run, dpt_names *checkpoints);
+DPT_CHECKED dpt_error *open_run(dpt_pool *pool, const char *path, dpt_rundir *run,
+                                dpt_names *checkpoints);
 
 /* Reads only the header. */
-DPT_CHECKED dpt_error *peek_checkpoint(dpt_pool *pool, const char *path, dpt_checkpoint *checkpoint);
+DPT_CHECKED dpt_error *peek_checkpoint(dpt_pool *pool, const char *path,
+                                       dpt_checkpoint *checkpoint);
 
 static inline const struct dpt_metric *monitor_of(const dpt_checkpoint *checkpoint)
 {

@@ -20,8 +20,10 @@ static struct difference measure(const dpt_array *a, const dpt_array *b)
     size_t size = dpt_dtype_size(a->dtype);
     int64_t count = dpt_shape_count(a->shape);
     for (int64_t i = 0; i < count; i++) {
-        if (memcmp((const char *)a->data + (size_t)i * size, (const char *)b->data + (size_t)i * size, size) != 0) {
-            double gap = fabs(dpt_element(a->dtype, a->data, i) - dpt_element(b->dtype, b->data, i));
+        if (memcmp((const char *)a->data + (size_t)i * size,
+                   (const char *)b->data + (size_t)i * size, size) != 0) {
+            double gap =
+                fabs(dpt_element(a->dtype, a->data, i) - dpt_element(b->dtype, b->data, i));
             difference.largest = fmax(difference.largest, isnan(gap) ? INFINITY : gap);
             difference.count++;
         }
@@ -33,7 +35,8 @@ static int largest_first(const void *left, const void *right)
 {
     const struct difference *a = left;
     const struct difference *b = right;
-    return a->largest == b->largest ? strcmp(a->array->name, b->array->name) : (a->largest < b->largest) - (a->largest > b->largest);
+    return a->largest == b->largest ? strcmp(a->array->name, b->array->name)
+                                    : (a->largest < b->largest) - (a->largest > b->largest);
 }
 
 static void print_unmatched(cli_call *call, const dpt_safetensors *files, int side)
@@ -57,7 +60,8 @@ static dpt_error *run(cli_call *call)
     for (const dpt_array *a = files[0].arrays; a < files[0].arrays + files[0].count; a++) {
         const dpt_array *b = dpt_safetensors_find(&files[1], a->name);
         if (b && (a->dtype != b->dtype || !dpt_shape_equal(a->shape, b->shape))) {
-            printf("%s: %s %s against %s %s\n", a->name, dpt_dtypes[a->dtype].name, dpt_shape_phrase(a->shape).text, dpt_dtypes[b->dtype].name,
+            printf("%s: %s %s against %s %s\n", a->name, dpt_dtypes[a->dtype].name,
+                   dpt_shape_phrase(a->shape).text, dpt_dtypes[b->dtype].name,
                    dpt_shape_phrase(b->shape).text);
             call->status = DIFFERENT;
         } else if (b && memcmp(a->data, b->data, dpt_array_bytes(a)) != 0) {
@@ -67,7 +71,8 @@ static dpt_error *run(cli_call *call)
     }
     qsort(differences, (size_t)count, sizeof *differences, largest_first);
     for (const struct difference *found = differences; found < differences + count; found++) {
-        printf("%s: largest difference %.3g; %" PRId64 " of %" PRId64 " values differ\n", found->array->name, found->largest, found->count,
+        printf("%s: largest difference %.3g; %" PRId64 " of %" PRId64 " values differ\n",
+               found->array->name, found->largest, found->count,
                dpt_shape_count(found->array->shape));
     }
     print_unmatched(call, files, 0);

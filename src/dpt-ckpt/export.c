@@ -15,7 +15,8 @@ static const cli_option options[] = {
 };
 
 /* A prefix ends at a dot, so that "hidden.1" does not take hidden.10 too. */
-static dpt_error *select_prefixed(dpt_pool *pool, const dpt_safetensors *file, dpt_safetensors *chosen)
+static dpt_error *select_prefixed(dpt_pool *pool, const dpt_safetensors *file,
+                                  dpt_safetensors *chosen)
 {
     char *prefix;
     dpt_names prefixes = {0};
@@ -29,7 +30,9 @@ static dpt_error *select_prefixed(dpt_pool *pool, const dpt_safetensors *file, d
             DPT_TRY(dpt_safetensors_add(pool, chosen, array));
         }
     }
-    return chosen->count ? NULL : dpt_fail_usage("--only: no tensor's name starts with '%s'; %s", prefix, dpt_hint_among(only, &prefixes).text);
+    return chosen->count ? NULL
+                         : dpt_fail_usage("--only: no tensor's name starts with '%s'; %s", prefix,
+                                          dpt_hint_among(only, &prefixes).text);
 }
 
 /* The file also names the transforms, so that it still tells once the message is gone. */
@@ -37,14 +40,17 @@ static dpt_error *mention_transforms(const dpt_recipe *recipe, json_t *metadata)
 {
     static const struct {
         const char *name, *meaning;
-    } transforms[] = {{"transform", "these weights expect inputs after"}, {"target_transform", "their outputs are targets after"}};
-    bool are_weights = !only || !(dpt_starts_with(only, "transform") || dpt_starts_with(only, "target_transform"));
+    } transforms[] = {{"transform", "these weights expect inputs after"},
+                      {"target_transform", "their outputs are targets after"}};
+    bool are_weights =
+        !only || !(dpt_starts_with(only, "transform") || dpt_starts_with(only, "target_transform"));
     for (int i = 0; i < DPT_COUNT(transforms); i++) {
         const char *name = transforms[i].name;
         const char *steps = dpt_recipe_setting(recipe, dpt_phrase_of("data.%s", name).text)->text;
         DPT_TRY(steps ? dpt_json_set(metadata, name, json_string(steps)) : NULL);
         if (steps && are_weights) {
-            dpt_note("%s the transform '%s'; '--only %s.' exports what was fitted for it", transforms[i].meaning, steps, name);
+            dpt_note("%s the transform '%s'; '--only %s.' exports what was fitted for it",
+                     transforms[i].meaning, steps, name);
         }
     }
     return NULL;
@@ -62,7 +68,8 @@ static dpt_error *run(cli_call *call)
     if (only) {
         DPT_TRY(select_prefixed(call->pool, &file, &chosen));
     } else {
-        chosen = (dpt_safetensors){.arrays = file.arrays, .count = checkpoint.setup.parameters.count};
+        chosen =
+            (dpt_safetensors){.arrays = file.arrays, .count = checkpoint.setup.parameters.count};
     }
     uint8_t *image;
     DPT_TRY(dpt_json_pack(call->pool, &chosen.metadata, "{ss}", "format", "pt"));

@@ -19,7 +19,8 @@ static int64_t count_weights(const dpt_parameters *parameters)
     return count;
 }
 
-static dpt_error *print_json(dpt_pool *pool, const dpt_checkpoint *checkpoint, const dpt_safetensors *file)
+static dpt_error *print_json(dpt_pool *pool, const dpt_checkpoint *checkpoint,
+                             const dpt_safetensors *file)
 {
     const dpt_setup *setup = &checkpoint->setup;
     const dpt_progress *progress = &checkpoint->progress;
@@ -27,15 +28,20 @@ static dpt_error *print_json(dpt_pool *pool, const dpt_checkpoint *checkpoint, c
     DPT_TRY(dpt_json_pack(pool, &tensors, "{}"));
     for (int i = 0; i < file->count; i++) {
         const dpt_array *array = &file->arrays[i];
-        DPT_TRY(dpt_json_set(tensors, array->name, json_pack("{ss so}", "dtype", dpt_dtypes[array->dtype].name, "shape", dpt_json_from_shape(array->shape))));
+        DPT_TRY(dpt_json_set(tensors, array->name,
+                             json_pack("{ss so}", "dtype", dpt_dtypes[array->dtype].name, "shape",
+                                       dpt_json_from_shape(array->shape))));
     }
     json_t *info;
-    DPT_TRY(dpt_json_pack(pool, &info, "{si ss sI sI sI sb ss sO? s{sI so} so sO sO}", "version", DPT_CHECKPOINT_VERSION, "family",
-                          dpt_family_of(&setup->recipe)->name, "parameters", (json_int_t)count_weights(&setup->parameters), "step",
-                          (json_int_t)progress->step, "epoch", (json_int_t)dpt_epoch_of(progress), "finished",
-                          dpt_is_finished(progress, &setup->recipe), "monitor", monitor_of(checkpoint)->name, "valid", checkpoint->scores, "best", "step",
-                          (json_int_t)progress->best_step, "score", dpt_json_number(progress->best_score), "classes",
-                          dpt_json_from_names(&setup->y.field.classes), "recipe", json_object_get(file->metadata, "recipe"), "tensors", tensors));
+    DPT_TRY(dpt_json_pack(
+        pool, &info, "{si ss sI sI sI sb ss sO? s{sI so} so sO sO}", "version",
+        DPT_CHECKPOINT_VERSION, "family", dpt_family_of(&setup->recipe)->name, "parameters",
+        (json_int_t)count_weights(&setup->parameters), "step", (json_int_t)progress->step, "epoch",
+        (json_int_t)dpt_epoch_of(progress), "finished", dpt_is_finished(progress, &setup->recipe),
+        "monitor", monitor_of(checkpoint)->name, "valid", checkpoint->scores, "best", "step",
+        (json_int_t)progress->best_step, "score", dpt_json_number(progress->best_score), "classes",
+        dpt_json_from_names(&setup->y.field.classes), "recipe",
+        json_object_get(file->metadata, "recipe"), "tensors", tensors));
     return cli_print_json(info, DPT_JSON_FIGURES);
 }
 
@@ -52,16 +58,20 @@ static void print_scores(const dpt_checkpoint *checkpoint)
         putchar('\n');
     }
     if (checkpoint->progress.best_step) {
-        printf("best so far: %s %.6g at step %" PRId64 "\n", monitor_of(checkpoint)->name, checkpoint->progress.best_score, checkpoint->progress.best_step);
+        printf("best so far: %s %.6g at step %" PRId64 "\n", monitor_of(checkpoint)->name,
+               checkpoint->progress.best_score, checkpoint->progress.best_step);
     }
 }
 
-static void print_text(const char *path, const dpt_checkpoint *checkpoint, const dpt_safetensors *file)
+static void print_text(const char *path, const dpt_checkpoint *checkpoint,
+                       const dpt_safetensors *file)
 {
     const dpt_setup *setup = &checkpoint->setup;
     const dpt_progress *progress = &checkpoint->progress;
-    printf("%s: %s with %" PRId64 " weights; epoch %" PRId64 ", step %" PRId64 " of %" PRId64 "\n", path, dpt_family_of(&setup->recipe)->name,
-           count_weights(&setup->parameters), dpt_epoch_of(progress), progress->step, dpt_planned_steps(&setup->recipe, progress->steps_per_epoch));
+    printf("%s: %s with %" PRId64 " weights; epoch %" PRId64 ", step %" PRId64 " of %" PRId64 "\n",
+           path, dpt_family_of(&setup->recipe)->name, count_weights(&setup->parameters),
+           dpt_epoch_of(progress), progress->step,
+           dpt_planned_steps(&setup->recipe, progress->steps_per_epoch));
     print_scores(checkpoint);
     if (setup->y.field.classes.count) {
         printf("classes: %s\n", dpt_names_phrase(&setup->y.field.classes).text);
@@ -69,7 +79,8 @@ static void print_text(const char *path, const dpt_checkpoint *checkpoint, const
     putchar('\n');
     for (int i = 0; i < file->count; i++) {
         const dpt_array *array = &file->arrays[i];
-        printf("%-44s %-4s %s\n", array->name, dpt_dtypes[array->dtype].name, dpt_shape_phrase(array->shape).text);
+        printf("%-44s %-4s %s\n", array->name, dpt_dtypes[array->dtype].name,
+               dpt_shape_phrase(array->shape).text);
     }
     printf("\n%s", json_string_value(json_object_get(file->metadata, "recipe")));
 }

@@ -15,7 +15,8 @@ dpt_error *peek_checkpoint(dpt_pool *pool, const char *path, dpt_checkpoint *che
 
 int main(int argc, char **argv)
 {
-    static const cli_command *const commands[] = {&info_command, &verify_command, &diff_command, &export_command,
-                                                  &list_command, &best_command, &latest_command, &prune_command};
+    static const cli_command *const commands[] = {&info_command,   &verify_command, &diff_command,
+                                                  &export_command, &list_command,   &best_command,
+                                                  &latest_command, &prune_command};
     return cli_main("dpt-ckpt", commands, DPT_COUNT(commands), argc, argv);
 }

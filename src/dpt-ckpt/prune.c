@@ -18,7 +18,9 @@ static dpt_error *run(cli_call *call)
     DPT_TRY(open_run(call->pool, call->operands[0], &directory, &paths));
     DPT_TRY(dpt_rundir_newest(call->pool, &directory, &newest));
     if (newest.path != directory.last) {
-        return dpt_fail("%s is missing or damaged, so the run may need its other checkpoints; resume it first", directory.last);
+        return dpt_fail(
+            "%s is missing or damaged, so the run may need its other checkpoints; resume it first",
+            directory.last);
     }
     dpt_names removed = {0};
     dpt_error *error = dpt_rundir_prune(call->pool, &directory, keep, &removed);

@@ -6,7 +6,8 @@ static dpt_error *run(cli_call *call)
         DPT_SCOPED_POOL(scratch);
         dpt_safetensors file;
         dpt_checkpoint checkpoint;
-        dpt_error *error = dpt_checkpoint_open(scratch, call->operands[i], true, &file, &checkpoint);
+        dpt_error *error =
+            dpt_checkpoint_open(scratch, call->operands[i], true, &file, &checkpoint);
         if (error) {
             cli_complain(call, error);
         } else {

@@ -16,7 +16,8 @@ static struct output {
 } outputs[] = {{.port = DPT_PORT_PREDICTION}, {.port = DPT_PORT_EMBEDDING}};
 
 static const cli_option options[] = {
-    {"predict", 0, CLI_TEXT, &outputs[0].path, "FILE", "write each sample's prediction as .npy or .csv"},
+    {"predict", 0, CLI_TEXT, &outputs[0].path, "FILE",
+     "write each sample's prediction as .npy or .csv"},
     {"embed", 0, CLI_TEXT, &outputs[1].path, "FILE", "write each sample's embedding likewise"},
     {0},
 };
@@ -53,24 +54,30 @@ static dpt_error *open_set(dpt_pool *pool, const char *path, dpt_dataset **set)
     return dpt_dataset_open(pool, path, set);
 }
 
-static dpt_error *load_model(dpt_pool *pool, dpt_team *team, dpt_backend *backend, const char *path, dpt_engine *engine)
+static dpt_error *load_model(dpt_pool *pool, dpt_team *team, dpt_backend *backend, const char *path,
+                             dpt_engine *engine)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_safetensors file;
     dpt_checkpoint *checkpoint;
     DPT_TRY(DPT_NEW(pool, checkpoint, 1));
     DPT_TRY(dpt_tensors_share(scratch, team, path, &file));
-    DPT_TRY(dpt_team_agree(team, dpt_context(dpt_checkpoint_parse(pool, &file, checkpoint), "%s", path)));
-    DPT_TRY(dpt_team_agree(team, dpt_engine_open(pool, team, backend, &checkpoint->setup, false, engine)));
+    DPT_TRY(dpt_team_agree(team,
+                           dpt_context(dpt_checkpoint_parse(pool, &file, checkpoint), "%s", path)));
+    DPT_TRY(dpt_team_agree(
+        team, dpt_engine_open(pool, team, backend, &checkpoint->setup, false, engine)));
     return dpt_weights_load(engine, &file, false);
 }
 
-static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator, dpt_separation *separation)
+static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator,
+                          dpt_separation *separation)
 {
     DPT_TRY(dpt_evaluator_open(engine, set, evaluator));
     evaluator->heeds_signals = true;
     for (struct output *output = outputs; output < outputs + DPT_COUNT(outputs); output++) {
-        DPT_TRY(output->path ? dpt_predictions_open(evaluator, output->port, output->path, &output->draft) : NULL);
+        DPT_TRY(output->path
+                    ? dpt_predictions_open(evaluator, output->port, output->path, &output->draft)
+                    : NULL);
     }
     return dpt_separation_open(evaluator, separation);
 }
@@ -88,7 +95,8 @@ static dpt_error *report(dpt_pool *pool, const dpt_metrics *metrics, const dpt_s
     DPT_TRY(dpt_json_pack(pool, &object, "{sI}", "samples", (json_int_t)scores->samples));
     DPT_TRY(dpt_scores_to_json(metrics, scores, object));
     DPT_TRY(dpt_json_print(&text, object, DPT_JSON_FIGURES));
-    fprintf(is_standard(outputs[0].path) || is_standard(outputs[1].path) ? stderr : stdout, "%s\n", text.data);
+    fprintf(is_standard(outputs[0].path) || is_standard(outputs[1].path) ? stderr : stdout, "%s\n",
+            text.data);
     return NULL;
 }
 
@@ -107,7 +115,8 @@ static dpt_error *work(cli_call *call, dpt_team *team, dpt_backend *backend)
     DPT_TRY(evaluator.has_targets ? dpt_check_targets(team, set, engine.setup) : NULL);
     DPT_TRY(dpt_evaluate(&evaluator, &scores));
     DPT_TRY(dpt_separation_score(&separation, &scores));
-    return dpt_team_agree(team, team->rank == 0 ? report(call->pool, &engine.setup->metrics, &scores) : NULL);
+    return dpt_team_agree(
+        team, team->rank == 0 ? report(call->pool, &engine.setup->metrics, &scores) : NULL);
 }
 
 int main(int argc, char **argv)

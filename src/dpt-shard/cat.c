@@ -10,7 +10,8 @@ static dpt_error *run(cli_call *call)
     dpt_schema schema = {0};
     DPT_TRY(output_reserve(call, &out));
     for (int i = 0; i < count; i++) {
-        DPT_TRY(dpt_reader_open(call->pool, call->operand_count ? call->operands[i] : "-", &readers[i]));
+        DPT_TRY(dpt_reader_open(call->pool, call->operand_count ? call->operands[i] : "-",
+                                &readers[i]));
         DPT_TRY(dpt_join_schema(call->pool, &schema, readers[i]));
     }
     DPT_TRY(output_start(call, schema, &out));

@@ -5,7 +5,8 @@ static const char *field;
 static const char *path = "-";
 
 static const cli_option options[] = {
-    {"output", 'o', CLI_TEXT, &path, "FILE", "a .npy, .csv or .safetensors file (CSV on standard output)"},
+    {"output", 'o', CLI_TEXT, &path, "FILE",
+     "a .npy, .csv or .safetensors file (CSV on standard output)"},
     {"field", 0, CLI_TEXT, &field, "NAME", "only this field (x for .npy, else all)"},
     {0},
 };

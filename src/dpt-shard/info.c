@@ -32,10 +32,12 @@ static void print_field(const dpt_field *field)
     if (field->layout == DPT_TEXT) {
         printf("  %-10s text", field->name);
     } else if (field->classes.count) {
-        printf("  %-10s %" PRId64 " classes: %s", field->name, field->classes.count, dpt_names_phrase(&field->classes).text);
+        printf("  %-10s %" PRId64 " classes: %s", field->name, field->classes.count,
+               dpt_names_phrase(&field->classes).text);
     } else {
-        printf("  %-10s %s, %s, %s%s", field->name, dpt_dtypes[field->dtype].name, dpt_shape_phrase(field->shape).text,
-               dpt_layout_names[field->layout], field->features.count ? ", named features" : "");
+        printf("  %-10s %s, %s, %s%s", field->name, dpt_dtypes[field->dtype].name,
+               dpt_shape_phrase(field->shape).text, dpt_layout_names[field->layout],
+               field->features.count ? ", named features" : "");
     }
     if (field->missing) {
         printf("; %" PRId64 " missing", field->missing);
@@ -56,8 +58,9 @@ static dpt_error *run(cli_call *call)
         DPT_TRY(dpt_json_set(info, "bytes", json_integer(reader->bytes_read)));
         return cli_print_json(info, 0);
     }
-    printf("%s: %" PRId64 "%s sample%s in %" PRId64 " shard%s, %s\n", reader->name, schema->samples, schema->synthetic ? " synthetic" : "",
-           dpt_plural(schema->samples), reader->shards_read, dpt_plural(reader->shards_read), dpt_bytes_phrase((double)reader->bytes_read).text);
+    printf("%s: %" PRId64 "%s sample%s in %" PRId64 " shard%s, %s\n", reader->name, schema->samples,
+           schema->synthetic ? " synthetic" : "", dpt_plural(schema->samples), reader->shards_read,
+           dpt_plural(reader->shards_read), dpt_bytes_phrase((double)reader->bytes_read).text);
     for (int i = 0; i < schema->count; i++) {
         print_field(&schema->fields[i]);
     }

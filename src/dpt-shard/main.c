@@ -9,8 +9,9 @@ dpt_error *open_operand(cli_call *call, dpt_reader **reader)
 
 int main(int argc, char **argv)
 {
-    static const cli_command *const commands[] = {&pack_command, &split_command, &cat_command, &dump_command,
-                                                  &info_command, &verify_command, &synth_command};
+    static const cli_command *const commands[] = {&pack_command, &split_command, &cat_command,
+                                                  &dump_command, &info_command,  &verify_command,
+                                                  &synth_command};
     dpt_signals_catch(true);
     return cli_main("dpt-shard", commands, DPT_COUNT(commands), argc, argv);
 }

@@ -9,8 +9,10 @@ struct output_settings output_settings;
 
 const cli_option output_options[] = {
     {"output", 'o', CLI_TEXT, &output_settings.directory, "DIR", "the directory to write"},
-    {"force", 0, CLI_FLAG, &output_settings.force, NULL, "replace a data set that has other content"},
-    {"shard-size", 0, CLI_BYTES, &output_settings.storage.shard_bytes, "BYTES", "of a shard, before compression (32M)"},
+    {"force", 0, CLI_FLAG, &output_settings.force, NULL,
+     "replace a data set that has other content"},
+    {"shard-size", 0, CLI_BYTES, &output_settings.storage.shard_bytes, "BYTES",
+     "of a shard, before compression (32M)"},
     {"gzip", 0, CLI_FLAG, &output_settings.storage.gzip, NULL, "compress the shards"},
     {0},
 };
@@ -23,7 +25,8 @@ dpt_error *output_reserve(cli_call *call, output *out)
         return dpt_stage_open(call->pool, directory, output_settings.force, &out->stage);
     }
     if (isatty(STDOUT_FILENO)) {
-        return dpt_fail_usage("a stream is not for a terminal; give -o DIR, or pipe it into another dpt-shard");
+        return dpt_fail_usage(
+            "a stream is not for a terminal; give -o DIR, or pipe it into another dpt-shard");
     }
     return NULL;
 }
@@ -31,7 +34,8 @@ dpt_error *output_reserve(cli_call *call, output *out)
 dpt_error *output_start(cli_call *call, dpt_schema schema, output *out)
 {
     DPT_TRY(record_command(call, &schema));
-    return dpt_writer_open(call->pool, out->stage ? out->stage->temporary : NULL, &schema, output_settings.storage, &out->writer);
+    return dpt_writer_open(call->pool, out->stage ? out->stage->temporary : NULL, &schema,
+                           output_settings.storage, &out->writer);
 }
 
 dpt_error *output_finish(output *out)
@@ -43,7 +47,8 @@ dpt_error *output_finish(output *out)
 /* Quotes a word as a shell would need it. */
 static dpt_error *add_word(dpt_buffer *line, const char *word)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
     bool quoted = !*word || word[strspn(word, plain)];
     bool is_utf8 = dpt_is_utf8(word, strlen(word));
     DPT_TRY(dpt_buffer_print(line, " %s", quoted ? "'" : ""));

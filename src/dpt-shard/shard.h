@@ -7,7 +7,8 @@
 #include "data/stage.h"
 #include "data/writer.h"
 
-extern const cli_command pack_command, split_command, cat_command, dump_command, info_command, verify_command, synth_command;
+extern const cli_command pack_command, split_command, cat_command, dump_command, info_command,
+    verify_command, synth_command;
 
 extern struct output_settings {
     const char *directory;

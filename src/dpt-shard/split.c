@@ -49,7 +49,8 @@ static dpt_error *spool(cli_call *call, dpt_reader **reader)
     return NULL;
 }
 
-static dpt_error *write_parts(cli_call *call, dpt_reader *reader, const uint8_t *parts, const char *directory, int64_t *counts)
+static dpt_error *write_parts(cli_call *call, dpt_reader *reader, const uint8_t *parts,
+                              const char *directory, int64_t *counts)
 {
     static const char *const names[DPT_SPLIT_PARTS] = {"train", "valid", "test"};
     dpt_writer *writers[DPT_SPLIT_PARTS] = {0};
@@ -62,7 +63,8 @@ static dpt_error *write_parts(cli_call *call, dpt_reader *reader, const uint8_t 
         char *path;
         schema.samples = counts[part];
         DPT_TRY(dpt_path_join(call->pool, directory, names[part], &path));
-        DPT_TRY(dpt_writer_open(call->pool, path, &schema, output_settings.storage, &writers[part]));
+        DPT_TRY(
+            dpt_writer_open(call->pool, path, &schema, output_settings.storage, &writers[part]));
     }
     for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
         DPT_TRY(dpt_reader_next(reader));
@@ -92,8 +94,9 @@ static dpt_error *run(cli_call *call)
     }
     DPT_TRY(write_parts(call, reader, parts, out.stage->temporary, counts));
     DPT_TRY(dpt_stage_publish(out.stage));
-    dpt_note("%s: %" PRId64 " samples to train on, %" PRId64 " to validate and %" PRId64 " to test", out.stage->path,
-             counts[DPT_TRAIN_PART], counts[DPT_VALID_PART], counts[DPT_TEST_PART]);
+    dpt_note("%s: %" PRId64 " samples to train on, %" PRId64 " to validate and %" PRId64 " to test",
+             out.stage->path, counts[DPT_TRAIN_PART], counts[DPT_VALID_PART],
+             counts[DPT_TEST_PART]);
     return NULL;
 }
 

@@ -8,9 +8,12 @@
 static dpt_request request;
 
 static const cli_option options[] = {
-    {"output", 'o', CLI_TEXT, &request.run, "RUN", "the run's directory (runs/ and the recipe's name)"},
-    {"init", 0, CLI_TEXT, &request.init, "WEIGHTS", "start from a checkpoint or a safetensors file"},
-    {"dry-run", 0, CLI_FLAG, &request.dry, NULL, "print the ranks, tensors and memory, and write nothing"},
+    {"output", 'o', CLI_TEXT, &request.run, "RUN",
+     "the run's directory (runs/ and the recipe's name)"},
+    {"init", 0, CLI_TEXT, &request.init, "WEIGHTS",
+     "start from a checkpoint or a safetensors file"},
+    {"dry-run", 0, CLI_FLAG, &request.dry, NULL,
+     "print the ranks, tensors and memory, and write nothing"},
     {0},
 };
 
@@ -33,15 +36,19 @@ static dpt_error *name_run(dpt_pool *pool, const dpt_team *team)
 {
     DPT_TRY(ranks_check_stream(team, request.recipe));
     if (request.run) {
-        return strcmp(request.run, "-") == 0 ? dpt_fail_usage("-o needs a directory, not standard output") : NULL;
+        return strcmp(request.run, "-") == 0
+                   ? dpt_fail_usage("-o needs a directory, not standard output")
+                   : NULL;
     }
     if (strcmp(request.recipe, "-") == 0) {
-        return dpt_fail_usage("a recipe on standard input has no name to give the run; name it with -o");
+        return dpt_fail_usage(
+            "a recipe on standard input has no name to give the run; name it with -o");
     }
     const char *name = dpt_path_name(request.recipe);
     const char *dot = strrchr(name, '.');
     char *run;
-    DPT_TRY(dpt_format(pool, &run, "runs/%.*s", (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name));
+    DPT_TRY(dpt_format(pool, &run, "runs/%.*s",
+                       (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name));
     request.run = run;
     return NULL;
 }

@@ -39,7 +39,8 @@ static dpt_error *reserve(dpt_backend *backend, dpt_space space, int64_t count)
     return dpt_pool_pages(cpu->pool, &cpu->arenas[space], (size_t)count * sizeof(float));
 }
 
-static dpt_error *write_range(dpt_backend *backend, dpt_space space, dpt_range range, const void *from)
+static dpt_error *write_range(dpt_backend *backend, dpt_space space, dpt_range range,
+                              const void *from)
 {
     memcpy(cpu_of(backend)->arenas[space] + range.first, from, (size_t)range.count * sizeof(float));
     return NULL;
@@ -65,10 +66,8 @@ static const dpt_cpu_kernel *choose_kernel(const cpu_backend *cpu, const dpt_nod
 {
     static const dpt_cpu_kernel allreduce = {.run = run_allreduce};
     static const dpt_cpu_kernel *const kernels[DPT_OPERATOR_COUNT] = {
-        [DPT_MAP] = &dpt_cpu_map,
-        [DPT_MATMUL] = &dpt_cpu_matmul,
-        [DPT_UNIFORM] = &dpt_cpu_uniform,
-        [DPT_ALLREDUCE] = &allreduce,
+        [DPT_MAP] = &dpt_cpu_map,         [DPT_MATMUL] = &dpt_cpu_matmul,
+        [DPT_UNIFORM] = &dpt_cpu_uniform, [DPT_ALLREDUCE] = &allreduce,
         [DPT_UPDATE] = &dpt_cpu_update,
     };
     const dpt_matmul *matmul = &node->matmul;
@@ -95,7 +94,8 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
     DPT_TRY(DPT_NEW(graph->pool, program->kernels, graph->node_count));
     program->graph = graph;
     for (int i = 0; i < graph->node_count; i++) {
-        program->calls[i] = (dpt_cpu_call){.graph = graph, .node = &graph->nodes[i], .team = cpu->team};
+        program->calls[i] =
+            (dpt_cpu_call){.graph = graph, .node = &graph->nodes[i], .team = cpu->team};
         program->kernels[i] = choose_kernel(cpu, &graph->nodes[i]);
         if (program->kernels[i]->prepare) {
             DPT_TRY(program->kernels[i]->prepare(&program->calls[i]));
@@ -105,13 +105,15 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
     return NULL;
 }
 
-static float *address(const cpu_backend *cpu, const dpt_graph *graph, dpt_value value, float *const *ports)
+static float *address(const cpu_backend *cpu, const dpt_graph *graph, dpt_value value,
+                      float *const *ports)
 {
     const dpt_tensor *tensor = dpt_storage_of(graph, value);
     if (tensor->space == DPT_PORTS) {
         return ports[tensor->offset];
     }
-    return (tensor->space == DPT_CONSTANTS ? graph->constants : cpu->arenas[tensor->space]) + tensor->offset;
+    return (tensor->space == DPT_CONSTANTS ? graph->constants : cpu->arenas[tensor->space]) +
+           tensor->offset;
 }
 
 static dpt_error *run(dpt_backend *backend, dpt_program *program, float *const *ports)
@@ -123,7 +125,8 @@ static dpt_error *run(dpt_backend *backend, dpt_program *program, float *const *
             call->inputs[input] = address(cpu_of(backend), graph, call->node->inputs[input], ports);
         }
         for (int output = 0; output < call->node->output_count; output++) {
-            call->outputs[output] = address(cpu_of(backend), graph, call->node->outputs[output], ports);
+            call->outputs[output] =
+                address(cpu_of(backend), graph, call->node->outputs[output], ports);
         }
         DPT_TRY(program->kernels[i]->run(call));
     }
@@ -145,8 +148,13 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
     cpu_backend *cpu;
     DPT_TRY(DPT_NEW(pool, cpu, 1));
     *cpu = (cpu_backend){
-        .table = {.device = "cpu", .kernels = "plain C", .reserve = reserve, .write = write_range,
-                  .read = read_range, .prepare = prepare, .run = run},
+        .table = {.device = "cpu",
+                  .kernels = "plain C",
+                  .reserve = reserve,
+                  .write = write_range,
+                  .read = read_range,
+                  .prepare = prepare,
+                  .run = run},
         .team = team,
         .pool = pool,
         .activation_count = -1,

@@ -21,7 +21,8 @@ typedef struct dpt_cpu_kernel {
 
 extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_uniform, dpt_cpu_update;
 
-/* These exist only in a build with oneDNN. Its product needs at least one element in each matrix. */
+/* These exist only in a build with oneDNN. Its product needs at least one element in each matrix.
+ */
 extern const dpt_cpu_kernel dpt_onednn_matmul;
 dpt_phrase dpt_onednn_version(void);
 

@@ -21,9 +21,9 @@ struct layout {
     int64_t rows_per_tile, tiles_per_row, tile_count;
     int64_t tiles_per_share; /* a thread takes whole rows where rows are folded */
     int threads;
-    int stored_to[DPT_MOST_STEPS];       /* the output that a step writes, or -1 */
-    int64_t totals_at[DPT_MOST_STEPS];   /* where a folded output's totals start */
-    int64_t total_count;                 /* of one thread */
+    int stored_to[DPT_MOST_STEPS];     /* the output that a step writes, or -1 */
+    int64_t totals_at[DPT_MOST_STEPS]; /* where a folded output's totals start */
+    int64_t total_count;               /* of one thread */
     double *totals;
     float *registers;
 };
@@ -104,7 +104,8 @@ DPT_VECTORISED static double fold_all(dpt_fold fold, double total, const float *
     return total;
 }
 
-static const float *load(dpt_access access, const float *input, const struct layout *layout, struct tile tile, float *room)
+static const float *load(dpt_access access, const float *input, const struct layout *layout,
+                         struct tile tile, float *room)
 {
     if (access == DPT_FULL) {
         return input + tile.row * layout->columns + tile.column;
@@ -123,8 +124,8 @@ static const float *load(dpt_access access, const float *input, const struct lay
     return room;
 }
 
-static void fold_tile(struct dpt_map_output output, const float *x, const struct layout *layout, struct tile tile,
-                      double *totals, float *result)
+static void fold_tile(struct dpt_map_output output, const float *x, const struct layout *layout,
+                      struct tile tile, double *totals, float *result)
 {
     if (output.access == DPT_SCALAR) {
         *totals = fold_all(output.fold, *totals, x, tile.rows * tile.columns);
@@ -155,14 +156,16 @@ static void run_tile(const dpt_cpu_call *call, struct tile tile, float *rooms, d
     for (int i = 0; i < map->step_count; i++, rooms += TILE) {
         const struct dpt_map_step *step = &map->steps[i];
         int output = layout->stored_to[i];
-        float *y = output < 0 ? rooms : call->outputs[output] + tile.row * layout->columns + tile.column;
-        functions[step->function](y, registers[step->a], registers[step->b], tile.rows * tile.columns);
+        float *y =
+            output < 0 ? rooms : call->outputs[output] + tile.row * layout->columns + tile.column;
+        functions[step->function](y, registers[step->a], registers[step->b],
+                                  tile.rows * tile.columns);
         registers[DPT_MOST_OPERANDS + i] = y;
     }
     for (int i = 0; i < node->output_count; i++) {
         if (map->outputs[i].access != DPT_FULL) {
-            fold_tile(map->outputs[i], registers[map->outputs[i].source], layout, tile, totals + layout->totals_at[i],
-                      call->outputs[i]);
+            fold_tile(map->outputs[i], registers[map->outputs[i].source], layout, tile,
+                      totals + layout->totals_at[i], call->outputs[i]);
         }
     }
 }
@@ -177,7 +180,8 @@ static void run_share(const dpt_cpu_call *call, int thread)
     const dpt_node *node = call->node;
     const dpt_map *map = node->map;
     const struct layout *layout = call->state;
-    float *rooms = layout->registers + (ptrdiff_t)thread * (node->input_count + map->step_count) * TILE;
+    float *rooms =
+        layout->registers + (ptrdiff_t)thread * (node->input_count + map->step_count) * TILE;
     double *totals = layout->totals + thread * layout->total_count;
     for (int i = 0; i < node->output_count; i++) {
         for (int64_t at = 0; at < totals_of(layout, map->outputs[i].access); at++) {
@@ -189,7 +193,8 @@ static void run_share(const dpt_cpu_call *call, int thread)
             fill(rooms + (ptrdiff_t)i * TILE, *call->inputs[i], TILE);
         }
     }
-    dpt_range share = dpt_share(layout->tile_count / layout->tiles_per_share, thread, layout->threads);
+    dpt_range share =
+        dpt_share(layout->tile_count / layout->tiles_per_share, thread, layout->threads);
     int64_t end = (share.first + share.count) * layout->tiles_per_share;
     for (int64_t index = share.first * layout->tiles_per_share; index < end; index++) {
         struct tile tile = {.row = index / layout->tiles_per_row * layout->rows_per_tile,
@@ -236,7 +241,8 @@ static dpt_error *prepare(dpt_cpu_call *call)
     layout->tiles_per_row = dpt_divide_up(layout->columns, TILE);
     layout->tile_count = dpt_divide_up(layout->rows, layout->rows_per_tile) * layout->tiles_per_row;
     layout->tiles_per_share = 1;
-    layout->threads = dpt_cpu_threads(call, map->grid.count * (map->step_count + node->output_count));
+    layout->threads =
+        dpt_cpu_threads(call, map->grid.count * (map->step_count + node->output_count));
     for (int step = 0; step < map->step_count; step++) {
         layout->stored_to[step] = -1;
     }

@@ -9,7 +9,8 @@ enum { PANEL_WIDTH = 64, PANEL_DEPTH = 128 };
 
 typedef float panel[PANEL_DEPTH][PANEL_WIDTH];
 
-DPT_VECTORISED static void add_row(float *y, int width, const float *a, int64_t stride, panel b, int depth)
+DPT_VECTORISED static void add_row(float *y, int width, const float *a, int64_t stride, panel b,
+                                   int depth)
 {
     float sums[PANEL_WIDTH] = {0};
     for (int k = 0; k < depth; k++) {
@@ -31,14 +32,16 @@ static void add_panel(const dpt_cpu_call *call, dpt_range columns, dpt_range dep
         for (int64_t i = 0; i < columns.count; i++) {
             int64_t depth = depths.first + k;
             int64_t column = columns.first + i;
-            b[k][i] = call->inputs[1][matmul->transpose_b ? column * matmul->depth + depth : depth * matmul->columns + column];
+            b[k][i] = call->inputs[1][matmul->transpose_b ? column * matmul->depth + depth
+                                                          : depth * matmul->columns + column];
         }
     }
     int64_t row_stride = matmul->transpose_a ? 1 : matmul->depth;
     int64_t depth_stride = matmul->transpose_a ? matmul->rows : 1;
     for (int64_t row = 0; row < matmul->rows; row++) {
         add_row(call->outputs[0] + row * matmul->columns + columns.first, (int)columns.count,
-                call->inputs[0] + row * row_stride + depths.first * depth_stride, depth_stride, b, (int)depths.count);
+                call->inputs[0] + row * row_stride + depths.first * depth_stride, depth_stride, b,
+                (int)depths.count);
     }
 }
 

@@ -32,7 +32,8 @@ static dnnl_engine_t engine;
 
 static dpt_error *check(dnnl_status_t status, const char *call)
 {
-    return status == dnnl_success ? NULL : dpt_fail("oneDNN: %s in %s", dnnl_status2str(status), call);
+    return status == dnnl_success ? NULL
+                                  : dpt_fail("oneDNN: %s in %s", dnnl_status2str(status), call);
 }
 
 dpt_phrase dpt_onednn_version(void)
@@ -59,19 +60,23 @@ static void release(void *resource)
 #endif
 }
 
-static dpt_error *add_matrix(struct product *product, int matrix, int64_t rows, int64_t columns, bool transposed)
+static dpt_error *add_matrix(struct product *product, int matrix, int64_t rows, int64_t columns,
+                             bool transposed)
 {
-    static const int roles[MATRICES] = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST};
+    static const int roles[MATRICES] = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS,
+                                        DNNL_ARG_DST};
     dnnl_dims_t sizes = {rows, columns};
     dnnl_format_tag_t order = transposed ? dnnl_ba : dnnl_ab;
 #if DNNL_VERSION_MAJOR >= 3
-    TRY_DNNL(dnnl_memory_desc_create_with_tag(&product->matrices[matrix], 2, sizes, dnnl_f32, order));
+    TRY_DNNL(
+        dnnl_memory_desc_create_with_tag(&product->matrices[matrix], 2, sizes, dnnl_f32, order));
 #else
     TRY_DNNL(dnnl_memory_desc_init_by_tag(&product->matrices[matrix], 2, sizes, dnnl_f32, order));
 #endif
     dnnl_exec_arg_t *argument = &product->arguments[product->argument_count];
     argument->arg = roles[matrix];
-    TRY_DNNL(dnnl_memory_create(&argument->memory, DESCRIPTOR(product->matrices[matrix]), engine, DNNL_MEMORY_NONE));
+    TRY_DNNL(dnnl_memory_create(&argument->memory, DESCRIPTOR(product->matrices[matrix]), engine,
+                                DNNL_MEMORY_NONE));
     product->argument_count++;
     return NULL;
 }
@@ -90,12 +95,15 @@ static dpt_error *describe(struct product *product, bool has_bias, bool relu)
     TRY_DNNL(dnnl_primitive_attr_create(&product->attributes));
     TRY_DNNL(dnnl_primitive_attr_set_post_ops(product->attributes, product->epilogue));
 #if DNNL_VERSION_MAJOR >= 3
-    TRY_DNNL(dnnl_matmul_primitive_desc_create(&product->description, engine, matrices[A], matrices[B],
-                                               has_bias ? matrices[BIAS] : NULL, matrices[RESULT], product->attributes));
+    TRY_DNNL(dnnl_matmul_primitive_desc_create(&product->description, engine, matrices[A],
+                                               matrices[B], has_bias ? matrices[BIAS] : NULL,
+                                               matrices[RESULT], product->attributes));
 #else
     dnnl_matmul_desc_t operation;
-    TRY_DNNL(dnnl_matmul_desc_init(&operation, &matrices[A], &matrices[B], has_bias ? &matrices[BIAS] : NULL, &matrices[RESULT]));
-    TRY_DNNL(dnnl_primitive_desc_create(&product->description, &operation, product->attributes, engine, NULL));
+    TRY_DNNL(dnnl_matmul_desc_init(&operation, &matrices[A], &matrices[B],
+                                   has_bias ? &matrices[BIAS] : NULL, &matrices[RESULT]));
+    TRY_DNNL(dnnl_primitive_desc_create(&product->description, &operation, product->attributes,
+                                        engine, NULL));
 #endif
     return NULL;
 }
@@ -130,7 +138,8 @@ static dpt_error *run(const dpt_cpu_call *call)
         float *data = i < call->node->input_count ? call->inputs[i] : call->outputs[0];
         TRY_DNNL(dnnl_memory_set_data_handle(product->arguments[i].memory, data));
     }
-    TRY_DNNL(dnnl_primitive_execute(product->primitive, product->stream, product->argument_count, product->arguments));
+    TRY_DNNL(dnnl_primitive_execute(product->primitive, product->stream, product->argument_count,
+                                    product->arguments));
     TRY_DNNL(dnnl_stream_wait(product->stream));
     return NULL;
 }

@@ -22,7 +22,8 @@ static dpt_error *run(const dpt_cpu_call *call)
     for (int64_t row = 0; row < rows; row++) {
         uint64_t key;
         memcpy(&key, call->inputs[0] + 2 * row, sizeof key);
-        draw(call->outputs[0] + row * (count / rows), dpt_random(key, (uint64_t)call->node->stream), count / rows);
+        draw(call->outputs[0] + row * (count / rows), dpt_random(key, (uint64_t)call->node->stream),
+             count / rows);
     }
     return NULL;
 }
