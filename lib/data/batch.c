@@ -23,13 +23,14 @@ static int64_t width_of(const dpt_feed *feed)
 dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
                          dpt_batch *batch)
 {
-    const dpt_feed *x = &batcher->feeds[DPT_INPUT];
-    *batch = (dpt_batch){.has_missing_inputs = x->set->schema.fields[x->field].missing > 0};
+    *batch = (dpt_batch){0};
     DPT_TRY(DPT_NEW(pool, batch->samples, most_rows));
     DPT_TRY(DPT_NEW(pool, batch->keys, most_rows));
     for (int role = 0; role < DPT_ROLES; role++) {
-        if (batcher->feeds[role].set) {
-            dpt_shape shape = DPT_SHAPE(most_rows, width_of(&batcher->feeds[role]));
+        const dpt_feed *feed = &batcher->feeds[role];
+        if (feed->set) {
+            batch->may_be_missing[role] = feed->set->schema.fields[feed->field].missing > 0;
+            dpt_shape shape = DPT_SHAPE(most_rows, width_of(feed));
             DPT_TRY(dpt_shape_check(shape));
             DPT_TRY(dpt_pool_pages(pool, &batch->values[role],
                                    (size_t)dpt_shape_count(shape) * sizeof(float)));

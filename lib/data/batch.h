@@ -11,7 +11,7 @@ typedef struct dpt_batch {
     int64_t *samples;
     uint64_t *keys;
     float *values[DPT_ROLES]; /* NULL for what the set lacks */
-    bool has_missing_inputs;  /* perhaps */
+    bool may_be_missing[DPT_ROLES];
 } dpt_batch;
 
 typedef struct dpt_batcher {

@@ -23,11 +23,6 @@ struct fusion {
     struct origin *origins;
 };
 
-static bool is_pointwise(const dpt_node *node)
-{
-    return node->op == DPT_ELEMENTWISE || node->op == DPT_FOLD;
-}
-
 static bool admits(const struct group *group, dpt_grid grid)
 {
     return group->member_count < DPT_MOST_STEPS && group->grid.count == grid.count &&
@@ -59,11 +54,11 @@ static void form_groups(struct fusion *fusion)
     for (int i = 0; i < g->node_count; i++) {
         const dpt_node *node = &g->nodes[i];
         int chosen =
-            is_pointwise(node) ? choose_group(fusion, node, run_start) : fusion->group_count;
+            dpt_is_pointwise(node) ? choose_group(fusion, node, run_start) : fusion->group_count;
         struct group *group = &fusion->groups[chosen];
         fusion->group_count += chosen == fusion->group_count;
         group->members[group->member_count++] = i;
-        if (!is_pointwise(node)) {
+        if (!dpt_is_pointwise(node)) {
             run_start = fusion->group_count;
         } else if (!group->grid.columns) {
             group->grid = node->pointwise.grid;
@@ -140,7 +135,7 @@ dpt_error *dpt_fuse(dpt_graph *g)
     DPT_TRY(DPT_NEW(g->pool, nodes, fusion.group_count));
     for (int i = 0; i < fusion.group_count; i++) {
         nodes[i] = g->nodes[fusion.groups[i].members[0]];
-        if (is_pointwise(&nodes[i])) {
+        if (dpt_is_pointwise(&nodes[i])) {
             DPT_TRY(build_map(&fusion, i, &nodes[i]));
         }
     }

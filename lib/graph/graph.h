@@ -138,6 +138,11 @@ dpt_value dpt_scalar(dpt_graph *g, double value);
 dpt_value dpt_node_add(dpt_graph *g, dpt_node node, dpt_shape shape);
 dpt_value dpt_node_add_view(dpt_graph *g, dpt_node node, dpt_shape shape);
 
+static inline bool dpt_is_pointwise(const dpt_node *node)
+{
+    return node->op == DPT_ELEMENTWISE || node->op == DPT_FOLD;
+}
+
 static inline dpt_shape dpt_shape_of(const dpt_graph *g, dpt_value value)
 {
     return g->tensors[value].shape;

@@ -7,7 +7,7 @@
 /* Reports any fault from building, then runs the three passes below in their order. */
 DPT_CHECKED dpt_error *dpt_plan(dpt_graph *g);
 
-/* Removes views and what no port or arena needs, and moves work into the nodes before it. */
+/* Removes views, repeats and what no port or arena needs, and moves work into earlier nodes. */
 DPT_CHECKED dpt_error *dpt_simplify(dpt_graph *g);
 /* Replaces element-wise and fold nodes with as few maps as it can. */
 DPT_CHECKED dpt_error *dpt_fuse(dpt_graph *g);

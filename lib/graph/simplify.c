@@ -10,6 +10,46 @@ static void remove_node(dpt_node *node)
     node->output_count = 0;
 }
 
+static bool compute_the_same(const dpt_graph *g, const dpt_node *a, const dpt_node *b)
+{
+    bool same = a->op == b->op && a->input_count == b->input_count && a->pointwise.function == b->pointwise.function &&
+                a->pointwise.fold == b->pointwise.fold && a->pointwise.grid.count == b->pointwise.grid.count &&
+                a->pointwise.grid.columns == b->pointwise.grid.columns && g->tensors[a->outputs[0]].space == DPT_ACTIVATIONS &&
+                g->tensors[b->outputs[0]].space == DPT_ACTIVATIONS;
+    for (int input = 0; same && input < a->input_count; input++) {
+        same = dpt_base_of(g, a->inputs[input]) == dpt_base_of(g, b->inputs[input]) && a->pointwise.access[input] == b->pointwise.access[input];
+    }
+    return same;
+}
+
+static void make_view_of(dpt_graph *g, dpt_value repeated, dpt_value original)
+{
+    for (dpt_value value = repeated; value < g->tensor_count; value++) {
+        if (g->tensors[value].base == repeated) {
+            g->tensors[value].base = original;
+        }
+    }
+}
+
+/* Only within a run of such nodes: across other operators, keeping a value costs memory. */
+static void share_repeated(dpt_graph *g)
+{
+    int run_start = 0;
+    for (int i = 0; i < g->node_count; i++) {
+        const dpt_node *node = &g->nodes[i];
+        if (!dpt_is_pointwise(node)) {
+            run_start = node->op == DPT_VIEW ? run_start : i + 1;
+            continue;
+        }
+        for (const dpt_node *earlier = &g->nodes[run_start]; earlier < node; earlier++) {
+            if (compute_the_same(g, node, earlier)) {
+                make_view_of(g, node->outputs[0], earlier->outputs[0]);
+                break;
+            }
+        }
+    }
+}
+
 static void remove_unneeded(dpt_graph *g, struct use *uses)
 {
     for (int i = g->node_count - 1; i >= 0; i--) {
@@ -53,6 +93,7 @@ dpt_error *dpt_simplify(dpt_graph *g)
     DPT_SCOPED_POOL(scratch);
     struct use *uses;
     DPT_TRY(DPT_NEW(scratch, uses, g->tensor_count));
+    share_repeated(g);
     remove_unneeded(g, uses);
     for (int i = 0; i < g->node_count; i++) {
         if (g->nodes[i].output_count) {

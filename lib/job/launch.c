@@ -32,6 +32,7 @@ static const struct {
     {"OMPI_MCA_odls_base_sigkill_timeout", "0", false},
     {"OMPI_MCA_pml", "ob1", true},
     {"OMPI_MCA_btl", "self,vader", true},
+    {"OMPI_MCA_btl_vader_single_copy_mechanism", "none", true}, /* containers often forbid it */
     {"OMPI_MCA_oob_tcp_if_include", "lo", true},
 };
 

@@ -9,6 +9,7 @@ typedef enum dpt_task { DPT_REGRESSION, DPT_CLASSIFICATION } dpt_task;
 typedef struct dpt_comparison {
     dpt_value output;        /* samples x outputs */
     dpt_value target;        /* the same, or samples x 1 classes; NaN where it is missing */
+    dpt_value present;       /* 1 where it is not; 0 for a target that is never missing */
     dpt_value class_weights; /* or 0 */
 } dpt_comparison;
 

@@ -3,8 +3,8 @@
 
 dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison)
 {
-    dpt_value present = dpt_unary(g, DPT_PRESENT, comparison.target);
-    return dpt_gate(g, dpt_subtract(g, comparison.output, comparison.target), present);
+    dpt_value residual = dpt_subtract(g, comparison.output, comparison.target);
+    return comparison.present ? dpt_gate(g, residual, comparison.present) : residual;
 }
 
 static dpt_value mse(dpt_graph *g, dpt_comparison comparison)

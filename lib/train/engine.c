@@ -60,10 +60,12 @@ static dpt_error *find_plan(dpt_engine *engine, dpt_variant variant, struct dpt_
 dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned traits,
                           dpt_outcome *outcome)
 {
-    float *target = batch->values[engine->setup->y.field.name ? DPT_TARGET : DPT_INPUT];
+    int target_role = engine->setup->y.field.name ? DPT_TARGET : DPT_INPUT;
+    float *target = batch->values[target_role];
     traits |= target ? DPT_HAS_TARGETS : 0;
     traits |= batch->values[DPT_SAMPLE_WEIGHT] ? DPT_HAS_WEIGHTS : 0;
-    traits |= batch->has_missing_inputs ? DPT_HAS_MISSING_INPUTS : 0;
+    traits |= batch->may_be_missing[DPT_INPUT] ? DPT_HAS_MISSING_INPUTS : 0;
+    traits |= batch->may_be_missing[target_role] ? DPT_HAS_MISSING_TARGETS : 0;
     struct dpt_plan_entry *plan;
     DPT_TRY(find_plan(engine, (dpt_variant){batch->rows, traits}, &plan));
 

@@ -73,6 +73,9 @@ static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_varia
         comparison.target =
             dpt_port(g, DPT_PORT_Y, DPT_SHAPE(variant.rows, dpt_shape_count(setup->y.field.shape)));
     }
+    if (variant.traits & DPT_HAS_MISSING_TARGETS) {
+        comparison.present = dpt_unary(g, DPT_PRESENT, comparison.target);
+    }
     if (setup->class_weights) {
         comparison.class_weights = dpt_constant(g, DPT_SHAPE(setup->outputs), setup->class_weights);
     }
@@ -81,7 +84,7 @@ static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_varia
         losses.values = dpt_multiply(g, losses.values,
                                      dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
     }
-    losses.coverage = dpt_sample_mean(g, dpt_unary(g, DPT_PRESENT, comparison.target));
+    losses.coverage = comparison.present ? dpt_sample_mean(g, comparison.present) : dpt_broadcast(g, dpt_scalar(g, 1), DPT_SHAPE(variant.rows, 1));
     report(g, losses.values, DPT_PORT_LOSS);
     report(g, losses.coverage, DPT_PORT_COVERAGE);
     if (dpt_classifies(setup)) {

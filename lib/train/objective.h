@@ -34,6 +34,7 @@ enum {
     DPT_HAS_TARGETS = 1 << 5,
     DPT_HAS_WEIGHTS = 1 << 6,
     DPT_HAS_MISSING_INPUTS = 1 << 7,
+    DPT_HAS_MISSING_TARGETS = 1 << 8,
 };
 
 typedef struct dpt_variant {

@@ -81,21 +81,23 @@ DPT_VECTORISED static void fold_each(dpt_fold fold, double *totals, const float 
     }
 }
 
-/* Folds `x` into one total. Fixed lanes make the order the same for every vector width. */
+/* Folds up to a tile into one total. Fixed lanes make the order the same for every vector width,
+ * and each adds so few floats that it loses next to nothing. */
 DPT_VECTORISED static double fold_all(dpt_fold fold, double total, const float *x, int count)
 {
-    enum { LANES = 16 };
+    typedef float lanes __attribute__((vector_size(32), aligned(sizeof(float)), may_alias));
+    enum { LANES = sizeof(lanes) / sizeof(float) };
     int done = 0;
-    if (fold == DPT_SUM && count >= LANES) {
-        double lanes[LANES] = {0};
-        for (; done + LANES <= count; done += LANES) {
-#pragma omp simd
-            for (int lane = 0; lane < LANES; lane++) {
-                lanes[lane] += x[done + lane];
-            }
+    if (fold == DPT_SUM && count >= 2 * LANES) {
+        lanes even = {0};
+        lanes odd = {0};
+        for (; done + 2 * LANES <= count; done += 2 * LANES) {
+            even += *(const lanes *)(x + done);
+            odd += *(const lanes *)(x + done + LANES);
         }
+        even += odd;
         for (int lane = 0; lane < LANES; lane++) {
-            total += lanes[lane];
+            total += even[lane];
         }
     }
     for (; done < count; done++) {
