@@ -2,11 +2,20 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib -I$(srcdir)/src $(ZLIB_CFLAGS) $(JANSSON_CFLAGS) \
     $(INIH_CFLAGS) $(ONEDNN_CFLAGS) $(MPI_CFLAGS) $(PMIX_CFLAGS) $(HDF5_CFLAGS) $(LIBCSV_CFLAGS) \
-    $(CMOCKA_CFLAGS)
+    $(LZF_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(DPT_CFLAGS)
 
 base_libs = $(JANSSON_LIBS) $(ZLIB_LIBS)
 engine_libs = $(base_libs) $(INIH_LIBS) $(ONEDNN_LIBS) $(MPI_LIBS) $(PMIX_LIBS)
 
+dist_man_MANS = man/dpt-ckpt.1 man/dpt-eval.1 man/dpt-shard.1 man/dpt-train.1 man/dpt-formats.5 \
+    man/dpt-recipe.5 man/dpt.7 man/dpt-performance.7
+
+recipesdir = $(pkgdatadir)/recipes
+dist_recipes_DATA = share/recipes/cells.ini share/recipes/jets.ini
+
+EXTRA_DIST = ARCHITECTURE.md LICENSE README.md bin
+
 include lib/local.mk
 include src/local.mk
+include tests/local.mk

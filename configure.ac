@@ -7,6 +7,9 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+
+AC_PROG_AWK
 AC_PROG_CC
 AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
@@ -29,6 +32,8 @@ DPT_OPTIONAL([PMIX], [pmix], [pmix], [pmix.h], [pmix], [PMIx_Init],
              [libpmix-dev], [ranks from srun and mpirun])
 DPT_OPTIONAL([HDF5], [hdf5], [hdf5 hdf5-serial], [hdf5.h], [hdf5], [H5Fopen],
              [libhdf5-dev], [HDF5 and .h5ad sources])
+DPT_OPTIONAL([LZF], [lzf], [liblzf], [lzf.h], [lzf], [lzf_decompress],
+             [liblzf-dev], [HDF5 sources that h5py compressed with LZF])
 DPT_OPTIONAL([LIBCSV], [libcsv], [libcsv], [csv.h], [csv], [csv_init],
              [libcsv-dev], [CSV and TSV sources])
 DPT_OPTIONAL([CMOCKA], [cmocka], [cmocka], [stdio.h], [cmocka], [_cmocka_run_group_tests],

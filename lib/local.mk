@@ -55,6 +55,9 @@ lib_libdpt_a_SOURCES += \
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
     lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_sparse.c lib/import/hdf5.c
+if HAVE_LZF
+lib_libdpt_a_SOURCES += lib/import/h5_lzf.c
+endif
 endif
 if HAVE_LIBCSV
 lib_libdpt_a_SOURCES += \

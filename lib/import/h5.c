@@ -1,3 +1,5 @@
+#include "config.h"
+
 #include "import/h5.h"
 
 #include "base/text.h"
@@ -47,6 +49,9 @@ dpt_error *dpt_h5_open_file(dpt_pool *pool, const char *path, hid_t *file)
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     H5dont_atexit(); /* after a damaged file its clean-up can print noise, or crash */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+#ifdef HAVE_LZF
+    DPT_TRY(dpt_h5_register_lzf());
+#endif
     *file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     return dpt_h5_keep(pool, *file);
 }

@@ -31,4 +31,7 @@ bool dpt_h5_has_array(hid_t parent, const char *path);
 bool dpt_h5_is_sparse(hid_t parent, const char *path);
 DPT_CHECKED dpt_error *dpt_h5_sparse(dpt_pool *pool, hid_t group, dpt_source *source);
 
+/* Exists only in a build with liblzf. */
+DPT_CHECKED dpt_error *dpt_h5_register_lzf(void);
+
 #endif

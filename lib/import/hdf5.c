@@ -187,13 +187,13 @@ static dpt_error *find_part(dpt_pool *pool, hid_t file, const char *wish, const 
     if (wish) {
         return dpt_fail("it has no array '%s'; %s", wish, dpt_hint_among(*part, &parts).text);
     }
-    if (parts.count == 1) {
+    if (parts.count == 1 && !is_anndata(file)) {
         *part = parts.items[0];
         return NULL;
     }
     return parts.count
                ? dpt_fail("name a part after a colon; it has %s", dpt_names_phrase(&parts).text)
-               : dpt_fail("it holds no array");
+               : dpt_fail("it holds no array%s", is_anndata(file) ? ", not even X" : "");
 }
 
 /* The index of one of AnnData's tables. */

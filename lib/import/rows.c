@@ -15,6 +15,7 @@ struct dpt_rows {
     const char **cells;
     int64_t count;
     bool complete;
+    int64_t preamble; /* lines before the table */
     dpt_error *error; /* from a callback */
 };
 
@@ -70,7 +71,11 @@ dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows **opened)
     do {
         DPT_TRY(dpt_lines_next(&rows->lines));
     } while (!rows->lines.ended && rows->lines.line.size == 0);
-    csv_set_delim(&rows->parser, find_delimiter(path, rows->lines.line.data));
+    /* Excel may name the delimiter in a line of its own. */
+    const char *first = rows->lines.line.data;
+    bool announced = strlen(first) == strlen("sep=;") && dpt_starts_with(first, "sep=");
+    rows->preamble = announced ? rows->lines.number : 0;
+    csv_set_delim(&rows->parser, announced ? (unsigned char)first[strlen("sep=")] : find_delimiter(path, first));
     return dpt_rows_rewind(rows);
 }
 
@@ -120,5 +125,14 @@ dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row)
 
 dpt_error *dpt_rows_rewind(dpt_rows *rows)
 {
-    return dpt_lines_rewind(&rows->lines);
+    DPT_TRY(dpt_lines_rewind(&rows->lines));
+    for (int64_t line = 0; line < rows->preamble; line++) {
+        DPT_TRY(dpt_lines_next(&rows->lines));
+    }
+    return NULL;
+}
+
+bool dpt_rows_use_semicolons(dpt_rows *rows)
+{
+    return csv_get_delim(&rows->parser) == ';';
 }

@@ -17,4 +17,6 @@ DPT_CHECKED dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows 
 DPT_CHECKED dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row);
 DPT_CHECKED dpt_error *dpt_rows_rewind(dpt_rows *rows);
 
+bool dpt_rows_use_semicolons(dpt_rows *rows);
+
 #endif

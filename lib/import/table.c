@@ -19,7 +19,8 @@ struct table {
 /* What the chosen cells hold. */
 struct census {
     int64_t integers, fractions, missing, texts;
-    bool wide; /* an integer needs 64 bits */
+    bool wide;           /* an integer needs 64 bits */
+    bool points, commas; /* occur in numbers */
     dpt_phrase first_text;
 };
 
@@ -33,6 +34,16 @@ static bool is_missing(const char *cell)
         }
     }
     return false;
+}
+
+/* Spreadsheets part cells by semicolons where the comma is the decimal mark. */
+static bool parse_real(const struct table *table, const char *cell, double *value)
+{
+    const char *comma = dpt_rows_use_semicolons(table->rows) ? strchr(cell, ',') : NULL;
+    if (!comma || strlen(cell) >= sizeof(dpt_phrase)) {
+        return dpt_parse_real(cell, value);
+    }
+    return dpt_parse_real(dpt_phrase_of("%.*s.%s", (int)(comma - cell), cell, comma + 1).text, value);
 }
 
 static dpt_error *choose_one(dpt_pool *pool, struct table *table, int64_t column)
@@ -171,8 +182,10 @@ static void count_cell(struct census *census, const struct table *table, dpt_row
         census->wide |= integer > INT32_MAX || integer < INT32_MIN;
     } else if (is_missing(cell)) {
         census->missing++;
-    } else if (dpt_parse_real(cell, &real)) {
+    } else if (parse_real(table, cell, &real)) {
         census->fractions++;
+        census->points |= strchr(cell, '.') != NULL;
+        census->commas |= strchr(cell, ',') != NULL;
     } else if (census->texts++ == 0) {
         census->first_text =
             dpt_phrase_of("line %" PRId64 ", column %.60s: '%.60s' is not a number", row.line,
@@ -186,6 +199,9 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
     bool single = table->chosen_count == 1;
     if (table->verbatim && !single) {
         return dpt_fail("names come from one column, not from %" PRId64, table->chosen_count);
+    }
+    if (census->points && census->commas && !table->verbatim) {
+        return dpt_fail("some numbers have points and others commas; save them without thousands separators");
     }
     if (census->texts && !table->verbatim && (!single || census->fractions > census->texts)) {
         return dpt_fail("%s", census->first_text.text);
@@ -205,11 +221,12 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
     return NULL;
 }
 
-static bool store_number(dpt_dtype dtype, void *values, int64_t index, const char *cell)
+static bool store_number(const struct table *table, dpt_dtype dtype, int64_t index, const char *cell)
 {
+    void *values = table->values;
     int64_t integer = 0;
     double real = NAN;
-    bool parsed = dpt_dtype_is_float(dtype) ? is_missing(cell) || dpt_parse_real(cell, &real)
+    bool parsed = dpt_dtype_is_float(dtype) ? is_missing(cell) || parse_real(table, cell, &real)
                                             : dpt_parse_integer(cell, &integer);
     if (dtype == DPT_F32) {
         ((float *)values)[index] = (float)real;
@@ -238,7 +255,7 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     }
     for (int64_t i = 0; as_surveyed && i < table->chosen_count; i++) {
         as_surveyed =
-            store_number(source->field.dtype, table->values, i, row.cells[table->chosen[i]]);
+            store_number(table, source->field.dtype, i, row.cells[table->chosen[i]]);
     }
     *cell = (dpt_cell){.values = table->values, .count = table->chosen_count};
     return as_surveyed ? NULL : dpt_fail("it changed while it was being read");

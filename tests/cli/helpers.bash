@@ -1,0 +1,135 @@
+# Shared by the bats files. DPT_BUILD names the build directory.
+# shellcheck disable=SC2154 # bats' run sets status, output and stderr
+bats_require_minimum_version 1.5.0
+
+: "${DPT_BUILD:?names the build directory}"
+export PATH=$DPT_BUILD:$PATH
+# Tests start more ranks than there may be cores.
+export OMPI_MCA_mpi_yield_when_idle=1 OMP_NUM_THREADS=1
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+# Nothing with ranks may hang a test.
+dpt-train() { timeout -k 5 120 "$DPT_BUILD/dpt-train" "$@"; }
+dpt-eval() { timeout -k 5 120 "$DPT_BUILD/dpt-eval" "$@"; }
+
+# Skips a test, unless DPT_SKIP_NOTHING makes that a failure.
+lacking() {
+    [[ -n ${DPT_SKIP_NOTHING:-} ]] || skip "$1"
+    echo "$1"
+    return 1
+}
+
+needs_package() {
+    local package
+    for package; do
+        grep -q "define HAVE_$package 1" "$DPT_BUILD/config.h" || lacking "built without $package"
+    done
+}
+
+# refuses STATUS WORDS COMMAND...: it exits so, with one message that has the words, and no output.
+refuses() {
+    run --separate-stderr "${@:3}"
+    echo "status $status; stdout: $output; stderr: $stderr"
+    [[ $status == "$1" && -z $output && $(grep -c -F -- "$2" <<<"$stderr") == 1 ]]
+}
+
+# same ACTUAL EXPECTED
+same() {
+    [[ $1 == "$2" ]] && return
+    printf 'expected:\n%s\nbut got:\n%s\n' "$2" "$1"
+    return 1
+}
+
+# holds FILTER [FILE]...: jq finds it true.
+holds() {
+    same "$(jq "$@")" true
+}
+
+# column RUN SPLIT KEY: the key's values in metrics.jsonl, on one line.
+column() {
+    jq -r --arg split "$2" "select(.split == \$split) | .$3" "$1/metrics.jsonl" | xargs
+}
+
+# same_losses RUN RUN TOLERANCE
+same_losses() {
+    # shellcheck disable=SC2016 # jq's variables
+    holds -n --slurpfile a "$1/metrics.jsonl" --slurpfile b "$2/metrics.jsonl" --argjson most "$3" \
+        '($a | length) > 0 and ([$a, $b] | transpose | all(.[0].samples == .[1].samples
+            and (.[0].loss - .[1].loss | fabs) <= $most))'
+}
+
+# same_run RUN RUN: the same bits, and the same log but for the times.
+same_run() {
+    dpt-ckpt diff "$1/last.ckpt" "$2/last.ckpt"
+    same "$(jq -c 'del(.seconds)' "$1/metrics.jsonl")" "$(jq -c 'del(.seconds)' "$2/metrics.jsonl")"
+}
+
+# eventually COMMAND...: waits up to a minute for it to succeed.
+eventually() {
+    local end=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < end)) || return
+        sleep 0.05
+    done
+}
+
+# flip_byte FILE OFFSET: in a new file, so that other links to it stay whole.
+flip_byte() {
+    local byte
+    cp "$1" "$1.flipped"
+    byte=$(od -An -tu1 -j "$2" -N1 "$1")
+    printf %b "\\0$(printf %o $((byte ^ 255)))" |
+        dd of="$1.flipped" bs=1 seek="$2" conv=notrunc status=none
+    mv "$1.flipped" "$1"
+}
+
+# A classifier with 203 samples in 7 steps an epoch, the last of them with 11.
+small_problem() {
+    dpt-shard synth --samples 254 jets | dpt-shard split --valid 0.2 -o jets 2>/dev/null
+    cat >r.ini <<END
+[data]
+train = jets/train
+valid = jets/valid
+transform = standardize
+[model]
+family = mlp
+widths = 24 12
+dropout = 0.2
+[loss]
+name = cross_entropy
+[optimizer]
+lr = 0.01
+[train]
+batch = 32
+epochs = 4
+[log]
+every = 1
+END
+}
+
+# start_endless COMMAND...: starts a long run into ./run in the background, and waits for a
+# checkpoint. The process is $trainer; teardown ends it.
+start_endless() {
+    "$@" -o run r.ini train.epochs=1000000 checkpoint.every_steps=5 >out 2>err 3>&- &
+    trainer=$!
+    eventually test -e run/previous.ckpt
+}
+
+has_ended() { ! kill -0 "$1" 2>/dev/null; }
+
+# await_trainer STATUS
+await_trainer() {
+    local status=0
+    eventually has_ended "$trainer"
+    wait "$trainer" || status=$?
+    trainer=
+    cat err
+    same "$status" "$1"
+}
+
+teardown() {
+    [[ -z ${trainer:-} ]] || { kill -KILL "$trainer" && wait "$trainer"; } 2>/dev/null || true
+}

@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# Several ranks on one host.
+load helpers
+
+setup() {
+    needs_package MPI
+    cd "$BATS_TEST_TMPDIR"
+    small_problem
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
+        OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+}
+
+mpi() { timeout -k 5 120 mpirun --oversubscribe --bind-to none "$@" </dev/null; }
+
+@test "any number of ranks gives the same run, also with empty shares" {
+    more=(train.batch=101 train.accumulate=2 optimizer.clip=0.3 loss.class_weights=balanced)
+    dpt-train -o one r.ini "${more[@]}"
+    same "$(column one train samples | cut -d' ' -f1-3)" "101 101 1"
+    same "$(dpt-train -n 3 -o three r.ini "${more[@]}")" three/best.ckpt
+    same_losses one three 1e-5
+    mpi -n 3 dpt-train -o again r.ini "${more[@]}"
+    same_run three again
+}
+
+@test "a model of several buckets follows one rank" {
+    more=('model.widths=1100 1000 1100' train.epochs=1 optimizer.name=sgd optimizer.lr=0.1)
+    dpt-train -o one r.ini "${more[@]}"
+    dpt-train -n 2 -o two r.ini "${more[@]}"
+    same_losses one two 1e-5
+}
+
+@test "dpt-eval gives the same figures and files on 1 and 3 ranks" {
+    dpt-shard synth --samples 100 -o cells cells
+    dpt-train -o auto r.ini data.train=cells data.valid= model.family=autoencoder model.dropout= \
+        loss.name=mse 'data.transform=normalize_total, log1p, top_variance 50' train.valid_batch=7
+    dpt-train -o mlp r.ini train.metrics=auc,top2
+    for pair in auto/last.ckpt:cells mlp/last.ckpt:jets/train; do
+        for n in 1 3; do
+            dpt-eval -n "$n" --predict "p$n.csv" --embed "e$n.npy" "${pair%:*}" "${pair#*:}" >"$n.json"
+        done
+        holds '(.ari // .auc) > 0' 1.json
+        cmp 1.json 3.json
+        cmp p1.csv p3.csv
+        cmp e1.npy e3.npy
+    done
+}
+
+# Runs three ranks, and prints what each exits with.
+statuses() {
+    # shellcheck disable=SC2016 # each rank's shell expands it
+    mpi -n 3 sh -c '"$@"; echo $?' sh "$@" 2>err | xargs
+}
+
+@test "a fault ends every rank with one message" {
+    same "$(statuses dpt-train -o run r.ini optimizer.lr=fast)" "2 2 2"
+    same "$(grep -c "'fast' is not a number" err)" 1
+    same "$(statuses dpt-train --output)" "2 2 2"
+    same "$(statuses dpt-train -o run gone.ini)" "1 1 1"
+    same "$(statuses dpt-eval gone.ckpt jets/valid)" "1 1 1"
+    same "$(statuses dpt-train -o r.ini/run r.ini)" "1 1 1"
+    dpt-shard cat --shard-size 1K -o small jets/train
+    flip_byte small/shard-00012.safetensors 700
+    same "$(statuses dpt-train -o run r.ini data.train=small)" "1 1 1"
+    same "$(grep -c 'rank 2 on .*small/shard-00012.safetensors' err)" 1
+    [[ ! -e run ]]
+}
+
+@test "a fault that one rank meets while training ends them all" {
+    needs_package LIBCSV
+    { echo x,y && seq 40 | awk '{ print ($1 == 40 ? -5 : $1) "," $1 % 2 }'; } >t.csv
+    dpt-shard pack -o set x=t.csv:x y=t.csv:y
+    same "$(statuses dpt-train -o run r.ini data.train=set data.valid= data.transform=log1p \
+        data.shuffle=false)" "1 1 1"
+    same "$(grep -c 'rank 2 on .*set: sample 40 of x: log1p needs values above -1' err)" 1
+}
+
+@test "-n passes the status on, and must agree with the launcher" {
+    refuses 2 "'fast' is not a number" dpt-train -n 2 r.ini optimizer.lr=fast
+    refuses 2 "works on one rank only" dpt-eval -n 2 --predict - a.ckpt jets/valid
+    same "$(statuses dpt-train -n 2 r.ini)" "2 2 2"
+    refuses 1 "-n needs no-mpirun" env DPT_MPIRUN=no-mpirun dpt-train -n 2 r.ini
+}

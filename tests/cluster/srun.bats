@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# Under a real Slurm: munged, slurmctld and two slurmd on loopback.
+load ../cli/helpers
+
+setup_file() {
+    needs_package MPI PMIX
+    PATH=$PATH:/usr/sbin:/sbin command -v slurmd munged >/dev/null || lacking "Slurm is not installed"
+    # Not in bats' directory, as the paths of sockets must be short.
+    LAB=$(mktemp -d /tmp/dpt-slurm.XXXXXX)
+    export LAB
+    # Its random ports may be taken.
+    for _ in 1 2 3; do
+        "$BATS_TEST_DIRNAME/slurm-lab" start "$LAB" 2 3>&- && break
+    done
+    # shellcheck source=/dev/null
+    . "$LAB/env"
+}
+
+teardown_file() {
+    [[ -n ${LAB:-} ]] || return 0
+    "$BATS_TEST_DIRNAME/slurm-lab" stop "$LAB"
+    rm -rf "$LAB"
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR"
+    small_problem
+}
+
+srun() { timeout -k 5 120 srun "$@" </dev/null; }
+
+@test "four ranks on two nodes follow one rank, with shuffling and dropout" {
+    dpt-train -o one r.ini
+    same "$(srun --mpi=pmix -N2 -n4 dpt-train -o four r.ini)" four/best.ckpt
+    same_losses one four 1e-5
+    same "$(srun --mpi=pmix -N2 -n4 dpt-eval four/best.ckpt jets/valid)" \
+        "$(dpt-eval four/best.ckpt jets/valid)"
+}
+
+@test "the map of ranks is Slurm's own, on uneven nodes too" {
+    # shellcheck disable=SC2016 # each task's shell expands it
+    expected=$(srun -N2 -n5 sh -c 'echo $SLURM_PROCID $SLURMD_NODENAME $SLURM_LOCALID' | sort)
+    same "$(srun --mpi=pmix -N2 -n5 dpt-train --dry-run r.ini | awk '/ cpu / { print $1, $2, $3 }')" \
+        "$expected"
+}
+
+@test "srun without PMIx runs one rank, and refuses more" {
+    same "$(srun --mpi=none -n1 dpt-train -o one r.ini)" one/best.ckpt
+    refuses 2 "srun --mpi=pmix" srun --mpi=none -N2 -n2 dpt-train -o two r.ini
+    [[ ! -e two ]]
+}
+
+@test "a batch script that forgets srun is warned" {
+    timeout 120 sbatch --wait -n2 -o log --wrap "dpt-train -o run r.ini"
+    grep -q "this job has 2 tasks, but only one rank runs" log
+}
+
+@test "a fault fails every task, with one message" {
+    # shellcheck disable=SC2016 # each task's shell expands it
+    same "$(srun --mpi=pmix -N2 -n4 sh -c 'dpt-train r.ini data.train=gone; echo $?' 2>err | xargs)" \
+        "1 1 1 1"
+    same "$(grep -c 'cannot open the data set gone' err)" 1
+    [[ ! -e runs ]]
+}
+
+@test "a step that is signalled saves, and resumes on other ranks" {
+    start_endless command srun --mpi=pmix -N2 -n3 dpt-train
+    scancel --signal=USR1 "$(squeue -h -o %i)"
+    await_trainer 75
+    step=$(dpt-ckpt info --json run/last.ckpt | jq .step)
+    srun --mpi=pmix -N2 -n2 dpt-train -o run r.ini "train.steps=$((step + 3))" train.epochs=
+    same "$(column run train step)" "$(seq $((step + 3)) | xargs)"
+}

@@ -1,0 +1,38 @@
+unit_tests = tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
+    tests/unit/test_optimizer tests/unit/test_order
+bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/manual.bats tests/cli/ranks.bats \
+    tests/cli/resume.bats tests/cli/shard.bats tests/cli/sources.bats tests/cli/train.bats \
+    tests/cluster/srun.bats
+
+LDADD = lib/libdpt.a $(engine_libs) $(CMOCKA_LIBS)
+tests_unit_test_operators_SOURCES = tests/unit/test_operators.c tests/unit/unit.h \
+    tests/unit/cases.c tests/unit/cases.h tests/unit/oracle.c tests/unit/oracle.h
+
+TESTS = $(bats_tests)
+if HAVE_CMOCKA
+check_PROGRAMS = $(unit_tests)
+TESTS += $(unit_tests)
+endif
+
+TEST_EXTENSIONS = .bats
+AM_TESTS_ENVIRONMENT = export DPT_BUILD='$(abs_builddir)';
+BATS_LOG_COMPILER = $(srcdir)/tests/on-loopback bats --tap
+BATS_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
+
+EXTRA_DIST += $(bats_tests) tests/cli/helpers.bash tests/cluster/slurm-lab tests/on-loopback \
+    tests/peer tests/recipes
+
+# PyTorch lives in an environment of its own, which several builds can share.
+PEER_ENV = $(abs_builddir)/peer-env
+peer_python = DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 '$(PEER_ENV)/bin/python'
+
+peer-env:
+	$(srcdir)/tests/peer/install '$(PEER_ENV)'
+
+check-peer: all peer-env
+	$(peer_python) -m pytest -q -p no:cacheprovider $(srcdir)/tests/peer
+
+bench: all peer-env
+	$(peer_python) $(srcdir)/tests/peer/bench.py
+
+.PHONY: peer-env check-peer bench

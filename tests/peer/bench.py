@@ -1,0 +1,107 @@
+"""Times dpt and tuned PyTorch DDP in turn on the same two cores. dpt-performance(7) has the method.
+
+With DPT_DATA both train on the public data, and without it on random arrays of the same shapes.
+"""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+from tools import dpt, logged, pack
+
+HERE = Path(__file__).resolve().parent
+ROUNDS, RANKS = 3, 2
+
+
+def cells(data: Path | None) -> dict[str, np.ndarray]:
+    if not data:
+        return {"x": np.random.default_rng(0).random((4186, 2000), np.float32)}
+    x = anndata.read_h5ad(data / "cells/worm_neurons.h5ad").X.toarray()
+    x = np.log1p(x / x.sum(1, keepdims=True) * np.median(x.sum(1)))
+    return {"x": x[:, np.sort(np.argsort(-x.var(0))[:2000])]}
+
+
+def jets(data: Path | None) -> dict[str, np.ndarray]:
+    if not data:
+        rng = np.random.default_rng(0)
+        return {"x": rng.standard_normal((71958, 5), np.float32), "y": rng.integers(3, size=71958)}
+    with h5py.File(data / "jets/ttbar_jets.h5") as file:
+        x, y = file["features"][:], file["label"][:].astype(np.int64)
+    return {"x": (x - x.mean(0)) / x.std(0), "y": y}
+
+
+def warm_median(seconds: list[float]) -> float:
+    return statistics.median(seconds[len(seconds) // 3 :])
+
+
+def time_dpt(recipe: Path, name: str, run: str) -> float:
+    settings = f"data.train={name}", "data.shuffle=false", "log.every=1"
+    dpt("train", "-n", RANKS, "-o", run, recipe, *settings)
+    return warm_median(logged(run, "seconds"))
+
+
+def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    tuning = {
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": "40000000000",
+        "WORLD_SIZE": str(RANKS),
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "GLOO_SOCKET_IFNAME": "lo",
+        "PYTHONWARNINGS": "ignore::FutureWarning",
+    }
+    command = [sys.executable, str(HERE / "twin.py"), str(recipe), *arrays]
+    ranks = [
+        subprocess.Popen(
+            ["timeout", "300", "taskset", "-c", str(core), *command],
+            env=os.environ | tuning | {"RANK": str(rank)},
+            stdout=subprocess.PIPE,
+        )
+        for rank, core in enumerate(cores)
+    ]
+    outputs = [rank.communicate()[0] for rank in ranks]
+    if any(rank.returncode for rank in ranks):
+        sys.exit("bench: PyTorch failed")
+    return warm_median(json.loads(outputs[0])["seconds"])
+
+
+def compare(name: str, fields: dict[str, np.ndarray], cores: list[int]) -> None:
+    order = np.random.default_rng(0).permutation(len(fields["x"]))
+    pack(name, **{key: np.ascontiguousarray(values[order]) for key, values in fields.items()})
+    recipe = HERE.parent / f"recipes/speed-{name}.ini"
+    arrays = [f"{name}.{key}.npy" for key in fields]
+    ours, theirs = [], []
+    for turn in range(ROUNDS):
+        ours.append(time_dpt(recipe, name, f"{name}-{turn}"))
+        theirs.append(time_pytorch(recipe, arrays, cores))
+    times = f"{1e3 * min(ours):10.2f} {1e3 * min(theirs):12.2f}"
+    print(f"{name:8} {times} {min(theirs) / min(ours):7.2f}", flush=True)
+
+
+def main() -> None:
+    cores = sorted(os.sched_getaffinity(0))[:RANKS]
+    if len(cores) < RANKS:
+        sys.exit(f"bench: it needs {RANKS} cores")
+    os.sched_setaffinity(0, cores)  # dpt's ranks take one each
+    os.environ["OMP_NUM_THREADS"] = "1"
+    data = Path(os.environ["DPT_DATA"]).resolve() if os.environ.get("DPT_DATA") else None
+    print(f"{RANKS} ranks on cores {cores}, {'public' if data else 'synthetic'} data")
+    print("workload    dpt, ms  PyTorch, ms   ratio")
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
+        for workload in (cells, jets):
+            compare(workload.__name__, workload(data), cores)
+
+
+if __name__ == "__main__":
+    main()

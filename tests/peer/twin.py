@@ -1,0 +1,126 @@
+"""Trains a dpt recipe with PyTorch: the oracle for dpt's numbers, and its peer for speed.
+
+    python twin.py RECIPE X.npy [Y.npy]
+
+So started, it is one rank of tuned DistributedDataParallel, given RANK, WORLD_SIZE, MASTER_ADDR and
+MASTER_PORT, and rank 0 prints each step's loss and seconds as JSON. The arrays are transformed
+already, held in memory and taken in order, so the peer pays nothing for loading. The learning rate
+is constant.
+"""
+
+import configparser
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import models
+import numpy as np
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+Recipe = configparser.ConfigParser
+
+
+def read_recipe(path: Path) -> Recipe:
+    recipe = Recipe(converters={"ints": lambda text: [int(n) for n in text.split()]})
+    recipe.read_string(path.read_text())
+    return recipe
+
+
+def build_model(recipe: Recipe, features: int) -> nn.Module:
+    m = recipe["model"]
+    if m["family"] == "autoencoder":
+        return models.Autoencoder(features, m.getints("widths"))
+    outputs, dropout = m.getint("outputs", 1), m.getfloat("dropout", 0)
+    return models.Mlp(features, m.getints("widths"), outputs, dropout)
+
+
+class Objective(nn.Module):
+    """A model with its loss: a batch in, one number out."""
+
+    def __init__(self, recipe: Recipe, model: nn.Module, y: Tensor) -> None:
+        super().__init__()
+        self.model, self.loss = model, recipe["loss"]["name"]
+        weights = None
+        if recipe["loss"].get("class_weights") == "balanced":
+            counts = torch.bincount(y, minlength=recipe["model"].getint("outputs")).float()
+            weights = counts.max() / counts.clamp(min=1)
+        self.register_buffer("class_weights", weights)
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        output = self.model(x)
+        if self.loss == "cross_entropy":
+            # Over the batch's size, and not over its summed weights as PyTorch's own mean is.
+            return F.cross_entropy(output, y, self.class_weights, reduction="none").mean()
+        return {"mse": F.mse_loss, "l1": F.l1_loss}[self.loss](output, y.reshape(output.shape))
+
+
+def build_optimizer(recipe: Recipe, model: nn.Module, fused: bool) -> torch.optim.Optimizer:
+    """Weight decay leaves out every parameter of one dimension."""
+    o = recipe["optimizer"]
+    decay = o.getfloat("weight_decay", 0)
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": decay},
+        {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0},
+    ]
+    lr, momentum, eps = o.getfloat("lr"), o.getfloat("momentum", 0), o.getfloat("eps", 1e-8)
+    if o["name"] == "sgd":
+        return torch.optim.SGD(groups, lr, momentum, fused=fused)
+    if o["name"] == "rmsprop":
+        return torch.optim.RMSprop(groups, lr, eps=eps, momentum=momentum, foreach=fused)
+    betas = tuple(float(beta) for beta in o.get("betas", "0.9 0.999").split())
+    adam = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[o["name"]]
+    return adam(groups, lr, betas, eps, fused=fused)
+
+
+def train(
+    recipe: Recipe, objective: nn.Module, x: Tensor, y: Tensor, tuned: bool = False
+) -> tuple[list[float], list[float]]:
+    """Gives this rank's part of each step's loss, and each step's seconds."""
+    rank, world = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+    optimizer = build_optimizer(recipe, objective, tuned)
+    if world > 1:
+        objective = nn.parallel.DistributedDataParallel(
+            objective, gradient_as_bucket_view=True, broadcast_buffers=False
+        )
+    batches = torch.arange(len(y)).split(recipe["train"].getint("batch"))
+    clip = recipe["optimizer"].getfloat("clip")
+    losses, seconds = [], []
+    for step in range(recipe["train"].getint("steps")):
+        began, everyone = time.perf_counter(), batches[step % len(batches)]
+        rows = everyone.tensor_split(world)[rank]
+        mine = slice(rows[0], rows[-1] + 1)
+        loss = objective(x[mine], y[mine]) * (len(rows) * world / len(everyone))
+        optimizer.zero_grad()
+        loss.backward()
+        if clip:
+            nn.utils.clip_grad_norm_(objective.parameters(), clip)
+        optimizer.step()
+        losses.append(loss.item() / world)
+        seconds.append(time.perf_counter() - began)
+    return losses, seconds
+
+
+def main(recipe_path: str, *array_paths: str) -> None:
+    recipe = read_recipe(Path(recipe_path))
+    arrays = [torch.from_numpy(np.load(path)) for path in array_paths]
+    x, y = arrays[0], arrays[-1]
+    torch.manual_seed(0)
+    torch.set_float32_matmul_precision("medium")  # sends products to oneDNN
+    dist.init_process_group("gloo")
+    objective = Objective(recipe, build_model(recipe, x[0].numel()), y)
+    losses, seconds = train(recipe, objective, x, y, tuned=True)
+    total = torch.tensor(losses, dtype=torch.float64)
+    dist.all_reduce(total)
+    dist.barrier()
+    if dist.get_rank() == 0:
+        print(json.dumps({"losses": total.tolist(), "seconds": seconds}), flush=True)
+    os._exit(0)  # tearing down a gloo process group can hang
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,172 @@
+#include "cases.h"
+
+#include "base/random.h"
+#include "model/layers.h"
+#include "model/loss.h"
+
+#include <math.h>
+
+enum { TRANSPOSE_A = 1, TRANSPOSE_B = 2, RELU = 4 };
+
+static dpt_value unary(dpt_graph *g, const dpt_value *in, int function)
+{
+    return dpt_unary(g, (dpt_function)function, in[0]);
+}
+
+static dpt_value binary(dpt_graph *g, const dpt_value *in, int function)
+{
+    return dpt_binary(g, (dpt_function)function, in[0], in[1]);
+}
+
+static dpt_value broadcast(dpt_graph *g, const dpt_value *in, int rows)
+{
+    return dpt_broadcast(g, in[0], DPT_SHAPE(rows, 7));
+}
+
+/* To the shape of the second input. */
+static dpt_value fold(dpt_graph *g, const dpt_value *in, int kind)
+{
+    return dpt_fold_to(g, (dpt_fold)kind, in[0], dpt_shape_of(g, in[1]));
+}
+
+static dpt_value product(dpt_graph *g, const dpt_value *in, int flags)
+{
+    dpt_value y = dpt_product(g, in[0], flags & TRANSPOSE_A, in[1], flags & TRANSPOSE_B, in[2]);
+    return flags & RELU ? dpt_relu(g, y) : y;
+}
+
+static dpt_value views(dpt_graph *g, const dpt_value *in, int rows)
+{
+    dpt_value flat = dpt_flatten(g, in[0]);
+    dpt_value x = dpt_reshape(g, flat, DPT_SHAPE(rows, dpt_count_of(g, flat) / rows));
+    return dpt_multiply(g, x, dpt_detach(g, dpt_unary(g, DPT_EXP, x)));
+}
+
+static dpt_value largest(dpt_graph *g, const dpt_value *in, int function)
+{
+    return dpt_binary(g, (dpt_function)function, in[0], dpt_fold_last(g, DPT_MAXIMUM, in[0]));
+}
+
+static dpt_value allreduce(dpt_graph *g, const dpt_value *in, int function)
+{
+    return dpt_allreduce(g, dpt_unary(g, (dpt_function)function, in[0]));
+}
+
+static dpt_value dropout(dpt_graph *g, const dpt_value *in, int percent)
+{
+    static const float keys[] = {1, 2, 3, 4, 5, 6, 7, 8};
+    return dpt_dropout(g, in[0], dpt_constant(g, DPT_SHAPE(4, 2), keys), percent / 100.0);
+}
+
+static dpt_value log_softmax(dpt_graph *g, const dpt_value *in, int offset)
+{
+    return dpt_log_softmax(g, dpt_add(g, in[0], dpt_scalar(g, offset)));
+}
+
+/* Each of the four samples has one target, and the third's is missing. */
+static dpt_value loss(dpt_graph *g, const dpt_value *in, int index)
+{
+    static const float targets[] = {2, 0, NAN, 1};
+    dpt_value target = dpt_constant(g, DPT_SHAPE(4, 1), targets);
+    dpt_comparison comparison = {.output = in[0], .target = target, .present = dpt_unary(g, DPT_PRESENT, target), .class_weights = in[1]};
+    return dpt_loss_at(index)->build(g, comparison);
+}
+
+/* clang-format off */
+#define S(...) {sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}}
+
+/* Sizes are odd, and some exceed a tile or are worth several threads. */
+const operator_case operator_cases[] = {
+    {"copy", unary, DPT_COPY, {S(5, 7)}, false},
+    {"negate", unary, DPT_NEGATE, {S(5, 7)}, false},
+    {"square", unary, DPT_SQUARE, {S(5, 7)}, false},
+    {"absolute", unary, DPT_ABSOLUTE, {S(5, 7)}, false},
+    {"exp", unary, DPT_EXP, {S(3, 1031)}, false},
+    {"expm1", unary, DPT_EXPM1, {S(5, 7)}, false},
+    {"log", unary, DPT_LOG, {S(3, 1031)}, true},
+    {"relu", unary, DPT_RELU, {S(5, 7)}, false},
+    {"sign", unary, DPT_SIGN, {S(5, 7)}, false},
+    {"present", unary, DPT_PRESENT, {S(5, 7)}, false},
+    {"add", binary, DPT_ADD, {S(5, 7), S(5, 7)}, false},
+    {"add a row", binary, DPT_ADD, {S(301, 701), S(701)}, false},
+    {"subtract a column", binary, DPT_SUBTRACT, {S(131, 7), S(131, 1)}, false},
+    {"subtract from a column", binary, DPT_SUBTRACT, {S(3, 1), S(3, 1031)}, false},
+    {"multiply a column by a row", binary, DPT_MULTIPLY, {S(5, 1), S(7)}, false},
+    {"multiply six axes", binary, DPT_MULTIPLY, {S(2, 3, 2, 3, 2, 3), S(3, 2, 3)}, false},
+    {"multiply no rows", binary, DPT_MULTIPLY, {S(0, 7), S(7)}, false},
+    {"divide", binary, DPT_DIVIDE, {S(5, 7), S(5, 7)}, true},
+    {"divide by one number", binary, DPT_DIVIDE, {S(5, 7), S(1)}, true},
+    {"gate", binary, DPT_GATE, {S(5, 7), S(5, 7)}, false},
+    {"greater", binary, DPT_GREATER, {S(5, 7), S(7)}, false},
+    {"equal", largest, DPT_EQUAL, {S(5, 7)}, false},
+    {"broadcast", broadcast, 5, {S(7)}, false},
+    {"sum of each row", fold, DPT_SUM, {S(301, 701), S(301, 1)}, false},
+    {"sum of each column", fold, DPT_SUM, {S(301, 701), S(701)}, false},
+    {"sum of all", fold, DPT_SUM, {S(301, 701), S(1)}, false},
+    {"sum of no rows", fold, DPT_SUM, {S(0, 7), S(7)}, false},
+    {"maximum of each row", fold, DPT_MAXIMUM, {S(3, 1031), S(3, 1)}, false},
+    {"maximum of each column", fold, DPT_MAXIMUM, {S(131, 7), S(7)}, false},
+    {"maximum of all", fold, DPT_MAXIMUM, {S(5, 7), S(1)}, false},
+    {"product", product, 0, {S(5, 7), S(7, 3)}, false},
+    {"product, a turned", product, TRANSPOSE_A, {S(7, 5), S(7, 3), S(3)}, false},
+    {"product, b turned", product, TRANSPOSE_B, {S(67, 131), S(35, 131), S(35)}, false},
+    {"product, both turned", product, TRANSPOSE_A | TRANSPOSE_B, {S(7, 5), S(3, 7)}, false},
+    {"product with relu", product, TRANSPOSE_B | RELU, {S(19, 7), S(33, 7), S(33)}, false},
+    {"product of one row", product, TRANSPOSE_B, {S(1, 7), S(3, 7), S(3)}, false},
+    {"product of one column", product, TRANSPOSE_B, {S(5, 1), S(1, 1), S(1)}, false},
+    {"product of no rows", product, TRANSPOSE_B, {S(0, 7), S(3, 7), S(3)}, false},
+    {"views", views, 6, {S(2, 3, 5)}, false},
+    {"allreduce", allreduce, DPT_SQUARE, {S(5, 7)}, false},
+    {"dropout", dropout, 30, {S(4, 37)}, false},
+    {"log_softmax", log_softmax, 0, {S(5, 7)}, false},
+    {"log_softmax beyond exp's range", log_softmax, 90, {S(5, 7)}, false},
+    {"mse", loss, 0, {S(4, 1)}, false},
+    {"l1", loss, 1, {S(4, 1)}, false},
+    {"cross_entropy", loss, 2, {S(4, 3)}, false},
+    {"cross_entropy with weights", loss, 2, {S(4, 3), S(3)}, true},
+};
+/* clang-format on */
+
+const int operator_case_count = DPT_COUNT(operator_cases);
+
+/* x / (1 + x * x) keeps values small, so that no rounding error grows. */
+static dpt_value squash(dpt_graph *g, dpt_value x)
+{
+    return dpt_binary(g, DPT_DIVIDE, x, dpt_add(g, dpt_unary(g, DPT_SQUARE, x), dpt_scalar(g, 1)));
+}
+
+static dpt_value random_node(dpt_graph *g, const dpt_value *inputs, dpt_value a, dpt_value b, uint64_t choice)
+{
+    dpt_shape whole = dpt_shape_of(g, inputs[0]);
+    dpt_shape part = dpt_shape_of(g, inputs[1 + choice / 8 % 2]);
+    switch (choice % 8) {
+    case 0: return dpt_add(g, a, b);
+    case 1: return dpt_subtract(g, a, b);
+    case 2: return dpt_multiply(g, a, b);
+    case 3: return squash(g, a);
+    case 4: return dpt_unary(g, DPT_EXP, squash(g, a));
+    case 5: return dpt_unary(g, DPT_COPY, a);
+    case 6:
+        a = dpt_fold_to(g, DPT_SUM, dpt_broadcast(g, a, whole), part);
+        return dpt_scale(g, a, (double)dpt_shape_count(part) / (double)dpt_shape_count(whole));
+    default:
+        a = dpt_broadcast(g, a, whole);
+        b = dpt_product(g, dpt_product(g, a, false, dpt_broadcast(g, b, whole), true, 0), false, a, false, 0);
+        return squash(g, dpt_scale(g, b, 1 / (double)dpt_shape_count(whole)));
+    }
+}
+
+dpt_value random_graph(dpt_graph *g, const dpt_value *inputs, int option)
+{
+    enum { VALUES = 24 };
+    dpt_value values[VALUES] = {inputs[0], inputs[1], inputs[2]};
+    for (uint64_t i = 3; i < VALUES; i++) {
+        uint64_t key = dpt_random((uint64_t)option, i);
+        values[i] = random_node(g, inputs, values[dpt_random(key, 0) % i], values[dpt_random(key, 1) % i], dpt_random(key, 2));
+    }
+    dpt_value sum = inputs[0];
+    for (int i = VALUES / 2; i < VALUES; i++) {
+        sum = dpt_add(g, sum, squash(g, values[i]));
+    }
+    return sum;
+}

@@ -1,0 +1,119 @@
+#include "oracle.h"
+
+#include "unit.h"
+
+oracle oracle_new(const dpt_graph *g)
+{
+    oracle o = {.g = g};
+    assert_ok(DPT_NEW(g->pool, o.values, g->tensor_count));
+    for (dpt_value value = 1; value < g->tensor_count; value++) {
+        const dpt_tensor *tensor = &g->tensors[value];
+        assert_ok(DPT_NEW(g->pool, o.values[value], dpt_count_of(g, value)));
+        for (int64_t i = 0; tensor->space == DPT_CONSTANTS && i < dpt_count_of(g, value); i++) {
+            o.values[value][i] = g->constants[tensor->offset + i];
+        }
+    }
+    return o;
+}
+
+static double apply(dpt_function function, double a, double b)
+{
+    switch (function) {
+    case DPT_COPY: return a;
+    case DPT_ADD: return a + b;
+    case DPT_SUBTRACT: return a - b;
+    case DPT_MULTIPLY: return a * b;
+    case DPT_DIVIDE: return a / b;
+    case DPT_NEGATE: return -a;
+    case DPT_SQUARE: return pow(a, 2);
+    case DPT_ABSOLUTE: return fabs(a);
+    case DPT_EXP: return exp(a);
+    case DPT_EXPM1: return exp(a) - 1;
+    case DPT_LOG: return log(a);
+    case DPT_RELU: return fmax(a, 0);
+    case DPT_GATE: return b > 0 ? a : 0;
+    case DPT_SIGN: return a == 0 ? 0 : copysign(1, a);
+    case DPT_EQUAL: return a == b;
+    case DPT_GREATER: return a > b;
+    case DPT_PRESENT: return !isnan(a);
+    case DPT_FUNCTION_COUNT: break;
+    }
+    FAIL("the oracle lacks function %d", function);
+}
+
+/* NumPy's rule: which element of `part` lies under an element of `whole`. */
+static int64_t under(dpt_shape part, dpt_shape whole, int64_t index)
+{
+    int64_t position = 0;
+    int64_t stride = 1;
+    for (int back = 1; back <= part.axes; back++) {
+        int64_t size = part.size[part.axes - back];
+        position += index % whole.size[whole.axes - back] % size * stride;
+        index /= whole.size[whole.axes - back];
+        stride *= size;
+    }
+    return position;
+}
+
+static void run_elementwise(const oracle *o, const dpt_node *node, double *y)
+{
+    dpt_shape shape = dpt_shape_of(o->g, node->outputs[0]);
+    dpt_value a = node->inputs[0];
+    dpt_value b = node->inputs[node->input_count - 1];
+    for (int64_t i = 0; i < dpt_shape_count(shape); i++) {
+        y[i] = apply(node->pointwise.function, o->values[a][under(dpt_shape_of(o->g, a), shape, i)],
+                     o->values[b][under(dpt_shape_of(o->g, b), shape, i)]);
+    }
+}
+
+static void run_fold(const oracle *o, const dpt_node *node, double *y)
+{
+    bool sums = node->pointwise.fold == DPT_SUM;
+    dpt_value x = node->inputs[0];
+    for (int64_t i = 0; i < dpt_count_of(o->g, node->outputs[0]); i++) {
+        y[i] = sums ? 0 : -INFINITY;
+    }
+    for (int64_t i = 0; i < dpt_count_of(o->g, x); i++) {
+        double *total = &y[under(dpt_shape_of(o->g, node->outputs[0]), dpt_shape_of(o->g, x), i)];
+        *total = sums ? *total + o->values[x][i] : fmax(*total, o->values[x][i]);
+    }
+}
+
+static void run_matmul(const oracle *o, const dpt_node *node, double *y)
+{
+    dpt_matmul m = node->matmul;
+    const double *a = o->values[node->inputs[0]];
+    const double *b = o->values[node->inputs[1]];
+    for (int64_t i = 0; i < m.rows; i++) {
+        for (int64_t j = 0; j < m.columns; j++) {
+            double sum = node->input_count > 2 ? o->values[node->inputs[2]][j] : 0;
+            for (int64_t k = 0; k < m.depth; k++) {
+                sum += a[m.transpose_a ? k * m.rows + i : i * m.depth + k] * b[m.transpose_b ? j * m.depth + k : k * m.columns + j];
+            }
+            y[i * m.columns + j] = sum;
+        }
+    }
+}
+
+void oracle_run(const oracle *o, bool perturbed)
+{
+    const dpt_graph *g = o->g;
+    for (const dpt_node *node = g->nodes; node < g->nodes + g->node_count; node++) {
+        dpt_value output = node->outputs[0];
+        double *y = o->values[output];
+        if (perturbed && !g->tensors[output].varies) {
+            continue;
+        }
+        if (node->op == DPT_ELEMENTWISE) {
+            run_elementwise(o, node, y);
+        } else if (node->op == DPT_FOLD) {
+            run_fold(o, node, y);
+        } else if (node->op == DPT_MATMUL) {
+            run_matmul(o, node, y);
+        } else if (node->op == DPT_VIEW || node->op == DPT_VARIABLE || node->op == DPT_ALLREDUCE) {
+            memcpy(y, o->values[node->inputs[0]], (size_t)dpt_count_of(g, output) * sizeof *y);
+        } else if (node->op != DPT_UNIFORM) { /* the caller supplies the draws */
+            FAIL("the oracle lacks operator %d", node->op);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+/* The update operator against steps worked out by hand, and the schedules against their formulas. */
+#include "backend/backend.h"
+#include "graph/plan.h"
+#include "train/optimizer.h"
+#include "train/schedule.h"
+#include "unit.h"
+
+static dpt_recipe recipe_with(dpt_pool *pool, const char *lines)
+{
+    char *text;
+    dpt_recipe recipe;
+    assert_ok(dpt_format(pool, &text, "[data]\ntrain=d\n[model]\nfamily=mlp\nwidths=1\n[loss]\nname=mse\n[train]\nbatch=1\nepochs=10\n%s", lines));
+    assert_ok(dpt_recipe_parse(pool, "test", bytes_of(text), NULL, 0, &recipe));
+    return recipe;
+}
+
+/* A weight of 1 after two steps at rate 0.1. The gradients are sums over two samples. */
+static double after_two_steps(dpt_update update, float first_sum, float second_sum)
+{
+    DPT_SCOPED_POOL(pool);
+    float values[DPT_UPDATE_INPUT_COUNT][DPT_RATE_COUNT] = {[DPT_UPDATE_WEIGHTS] = {1}, [DPT_UPDATE_DIVISOR] = {2}};
+    float *ports[DPT_UPDATE_INPUT_COUNT];
+    dpt_value inputs[DPT_UPDATE_INPUT_COUNT];
+    dpt_graph *g;
+    assert_ok(dpt_graph_new(pool, NULL, &g));
+    for (int i = 0; i < DPT_UPDATE_INPUT_COUNT; i++) {
+        ports[i] = values[i];
+        inputs[i] = dpt_port(g, i, DPT_SHAPE(i == DPT_UPDATE_RATES ? DPT_RATE_COUNT : 1));
+    }
+    dpt_apply_update(g, update, inputs);
+    dpt_team team = {.size = 1, .threads = 1};
+    dpt_backend *backend;
+    dpt_program *program;
+    assert_ok(dpt_plan(g));
+    assert_ok(dpt_backend_open(pool, &team, "cpu", &backend));
+    assert_ok(backend->prepare(backend, g, &program));
+    dpt_recipe recipe = {.optimizer.betas = {update.first_decay, update.second_decay}};
+    for (int step = 0; step < 2; step++) {
+        float sum = step ? second_sum : first_sum;
+        values[DPT_UPDATE_GRADIENTS][0] = sum;
+        values[DPT_UPDATE_SQUARED_NORM][0] = sum * sum;
+        dpt_optimizer_rates(&recipe, 0.1, step, values[DPT_UPDATE_RATES]);
+        assert_ok(backend->run(backend, program, ports));
+    }
+    return values[DPT_UPDATE_WEIGHTS][0];
+}
+
+static void updates_follow_the_formulas(void **state)
+{
+    (void)state;
+    double adam_second = 0.1 * (2.5 / 0.75) / sqrt(9 / 0.75);
+    const struct {
+        dpt_update update;
+        double expected; /* for the gradients 2 and 4 */
+    } rows[] = {
+        {{.rule = DPT_SGD}, 1 - 0.2 - 0.4},
+        {{.rule = DPT_SGD, .first_decay = 0.5}, 1 - 0.2 - 0.5},
+        {{.rule = DPT_SGD, .weight_decay = 1}, 0.7 - 0.47},
+        {{.rule = DPT_SGD, .clip = 3}, 1 - 0.2 - 0.3},
+        {{.rule = DPT_RMSPROP, .second_decay = 0.75, .epsilon = 1}, 0.9 - 0.4 / (sqrt(4.75) + 1)},
+        {{.rule = DPT_RMSPROP, .first_decay = 0.5, .second_decay = 0.75}, 0.8 - 0.1 * (1 + 4 / sqrt(4.75))},
+        {{.rule = DPT_ADAM, .first_decay = 0.5, .second_decay = 0.5}, 0.9 - adam_second},
+        {{.rule = DPT_ADAMW, .first_decay = 0.5, .second_decay = 0.5, .weight_decay = 1}, 0.8 * 0.9 - adam_second},
+    };
+    for (int i = 0; i < DPT_COUNT(rows); i++) {
+        assert_near(after_two_steps(rows[i].update, 4, 8), rows[i].expected, 1e-6);
+    }
+}
+
+static void a_gradient_that_is_not_finite_changes_nothing(void **state)
+{
+    (void)state;
+    assert_near(after_two_steps((dpt_update){.rule = DPT_SGD}, 4, NAN), 0.8, 1e-6);
+}
+
+/* Ten epochs of ten steps, with a peak rate of 2. */
+static void schedules_follow_the_formulas(void **state)
+{
+    (void)state;
+    const struct {
+        const char *lines;
+        int64_t step;
+        double rate;
+    } rows[] = {
+        {"", 99, 2},
+        {"name=exponential\ngamma=0.5", 9, 2},
+        {"name=exponential\ngamma=0.5", 30, 0.25},
+        {"name=step\nevery=3", 29, 2},
+        {"name=step\nevery=3", 60, 0.02},
+        {"name=multistep\nmilestones=2 5\ngamma=0.5", 19, 2},
+        {"name=multistep\nmilestones=2 5\ngamma=0.5", 20, 1},
+        {"name=multistep\nmilestones=2 5\ngamma=0.5", 50, 0.5},
+        {"name=linear", 25, 1.5},
+        {"name=linear", 150, 0},
+        {"name=cosine", 0, 2},
+        {"name=cosine", 25, 1 + sqrt(0.5)},
+        {"name=polynomial\npower=0.5", 75, 1 + 0.5e-7},
+        {"warmup_steps=4", 0, 0},
+        {"warmup_steps=4", 1, 0.5},
+        {"warmup_steps=4", 4, 2},
+        {"warmup_epochs=2\nwarmup_from=1", 15, 1.75},
+        {"warmup_epochs=2\nwarmup_from=1\nwarmup_by=epoch", 15, 1.5},
+        {"name=linear\nwarmup_ratio=0.2", 10, 1},
+        {"name=linear\nwarmup_ratio=0.2", 60, 1},
+        {"name=exponential\ngamma=0.5\nwarmup_epochs=2", 20, 0.5},
+    };
+    for (int i = 0; i < DPT_COUNT(rows); i++) {
+        DPT_SCOPED_POOL(pool);
+        char *lines;
+        assert_ok(dpt_format(pool, &lines, "[optimizer]\nlr=2\n[schedule]\n%s\n", rows[i].lines));
+        dpt_recipe recipe = recipe_with(pool, lines);
+        assert_near(dpt_schedule_rate(&(dpt_schedule){.steps = 100}, &recipe, 10, rows[i].step), rows[i].rate, 1e-12);
+    }
+}
+
+static void a_plateau_waits_out_its_patience(void **state)
+{
+    (void)state;
+    DPT_SCOPED_POOL(pool);
+    dpt_recipe recipe = recipe_with(pool, "[optimizer]\nlr=1\n[schedule]\nname=plateau\npatience=1\n");
+    dpt_schedule schedule = {.steps = 100, .plateau.best = NAN};
+    /* The second score is better by less than the threshold. */
+    static const double scores[] = {1, 0.99995, 1, 1, 0.5, 0.6, 0.6};
+    static const double rates[] = {1, 1, 0.1, 0.1, 0.1, 0.1, 0.01};
+    for (int epoch = 0; epoch < DPT_COUNT(scores); epoch++) {
+        dpt_schedule_observe(&schedule, &recipe, scores[epoch]);
+        assert_near(dpt_schedule_rate(&schedule, &recipe, 10, 0), rates[epoch], 1e-12);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(updates_follow_the_formulas),
+        cmocka_unit_test(a_gradient_that_is_not_finite_changes_nothing),
+        cmocka_unit_test(schedules_follow_the_formulas),
+        cmocka_unit_test(a_plateau_waits_out_its_patience),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
