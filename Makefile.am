@@ -15,7 +15,14 @@ recipesdir = $(pkgdatadir)/recipes
 dist_recipes_DATA = share/recipes/cells.ini share/recipes/jets.ini
 
 EXTRA_DIST = ARCHITECTURE.md LICENSE README.md bin
+PHONY_TARGETS = print-flags
 
 include lib/local.mk
 include src/local.mk
 include tests/local.mk
+
+# For clang-tidy.
+print-flags:
+	@echo -I$(abs_builddir) $(subst -I$(srcdir),-I$(abs_srcdir),$(AM_CPPFLAGS)) $(AM_CFLAGS)
+
+.PHONY: $(PHONY_TARGETS)

@@ -27,7 +27,8 @@ PEER_ENV = $(abs_builddir)/peer-env
 peer_python = DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 '$(PEER_ENV)/bin/python'
 
 peer-env:
-	$(srcdir)/tests/peer/install '$(PEER_ENV)'
+	$(srcdir)/tests/peer/install '$(PEER_ENV)' python=3.12 'pytorch-cpu>=2.10' numpy scipy \
+	    scikit-learn pandas h5py anndata safetensors pytest ruff mypy
 
 check-peer: all peer-env
 	$(peer_python) -m pytest -q -p no:cacheprovider $(srcdir)/tests/peer
@@ -35,4 +36,4 @@ check-peer: all peer-env
 bench: all peer-env
 	$(peer_python) $(srcdir)/tests/peer/bench.py
 
-.PHONY: peer-env check-peer bench
+PHONY_TARGETS += peer-env check-peer bench

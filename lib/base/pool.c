@@ -97,6 +97,9 @@ static void unmap(void *resource)
 
 dpt_error *dpt_pool_pages(dpt_pool *pool, void *pointer, size_t bytes)
 {
+#ifdef __SANITIZE_ADDRESS__
+    return dpt_pool_allocate(pool, pointer, bytes, 1); /* it guards only what malloc gives */
+#endif
     struct mapping *mapping;
     DPT_TRY(DPT_NEW(pool, mapping, 1));
     if (!fits(bytes, 1)) {

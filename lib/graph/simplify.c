@@ -12,12 +12,16 @@ static void remove_node(dpt_node *node)
 
 static bool compute_the_same(const dpt_graph *g, const dpt_node *a, const dpt_node *b)
 {
-    bool same = a->op == b->op && a->input_count == b->input_count && a->pointwise.function == b->pointwise.function &&
-                a->pointwise.fold == b->pointwise.fold && a->pointwise.grid.count == b->pointwise.grid.count &&
-                a->pointwise.grid.columns == b->pointwise.grid.columns && g->tensors[a->outputs[0]].space == DPT_ACTIVATIONS &&
+    bool same = a->op == b->op && a->input_count == b->input_count &&
+                a->pointwise.function == b->pointwise.function &&
+                a->pointwise.fold == b->pointwise.fold &&
+                a->pointwise.grid.count == b->pointwise.grid.count &&
+                a->pointwise.grid.columns == b->pointwise.grid.columns &&
+                g->tensors[a->outputs[0]].space == DPT_ACTIVATIONS &&
                 g->tensors[b->outputs[0]].space == DPT_ACTIVATIONS;
     for (int input = 0; same && input < a->input_count; input++) {
-        same = dpt_base_of(g, a->inputs[input]) == dpt_base_of(g, b->inputs[input]) && a->pointwise.access[input] == b->pointwise.access[input];
+        same = dpt_base_of(g, a->inputs[input]) == dpt_base_of(g, b->inputs[input]) &&
+               a->pointwise.access[input] == b->pointwise.access[input];
     }
     return same;
 }

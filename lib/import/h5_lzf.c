@@ -10,7 +10,8 @@ enum { LZF_FILTER = 32000, CHUNK_SIZE_PARAMETER = 2 };
 /* LZF's longest match turns 3 bytes into 264. */
 enum { BEST_RATIO = 88 };
 
-static size_t unpack(unsigned flags, size_t parameter_count, const unsigned parameters[], size_t size, size_t *capacity, void **chunk)
+static size_t unpack(unsigned flags, size_t parameter_count, const unsigned parameters[],
+                     size_t size, size_t *capacity, void **chunk)
 {
     if (!(flags & H5Z_FLAG_REVERSE) || size == 0 || size > UINT_MAX) {
         return 0;
@@ -38,6 +39,10 @@ static size_t unpack(unsigned flags, size_t parameter_count, const unsigned para
 
 dpt_error *dpt_h5_register_lzf(void)
 {
-    static const H5Z_class2_t filter = {.version = H5Z_CLASS_T_VERS, .id = LZF_FILTER, .decoder_present = 1, .name = "lzf", .filter = unpack};
+    static const H5Z_class2_t filter = {.version = H5Z_CLASS_T_VERS,
+                                        .id = LZF_FILTER,
+                                        .decoder_present = 1,
+                                        .name = "lzf",
+                                        .filter = unpack};
     return H5Zregister(&filter) < 0 ? dpt_h5_failure() : NULL;
 }

@@ -128,7 +128,7 @@ dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
     }
     if (faulty) {
         return dpt_fail("%s has %" PRId64 " missing or infinite value%s, the first in %s; give "
-                                          "--fill V to replace them, or --fill nan to keep them",
+                        "--fill V to replace them, or --fill nan to keep them",
                         faulty->field.name, faulty->missing, dpt_plural(faulty->missing),
                         faulty->first_missing.text);
     }

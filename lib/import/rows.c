@@ -75,7 +75,8 @@ dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows **opened)
     const char *first = rows->lines.line.data;
     bool announced = strlen(first) == strlen("sep=;") && dpt_starts_with(first, "sep=");
     rows->preamble = announced ? rows->lines.number : 0;
-    csv_set_delim(&rows->parser, announced ? (unsigned char)first[strlen("sep=")] : find_delimiter(path, first));
+    csv_set_delim(&rows->parser,
+                  announced ? (unsigned char)first[strlen("sep=")] : find_delimiter(path, first));
     return dpt_rows_rewind(rows);
 }
 

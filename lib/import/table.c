@@ -43,7 +43,8 @@ static bool parse_real(const struct table *table, const char *cell, double *valu
     if (!comma || strlen(cell) >= sizeof(dpt_phrase)) {
         return dpt_parse_real(cell, value);
     }
-    return dpt_parse_real(dpt_phrase_of("%.*s.%s", (int)(comma - cell), cell, comma + 1).text, value);
+    return dpt_parse_real(dpt_phrase_of("%.*s.%s", (int)(comma - cell), cell, comma + 1).text,
+                          value);
 }
 
 static dpt_error *choose_one(dpt_pool *pool, struct table *table, int64_t column)
@@ -201,7 +202,8 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
         return dpt_fail("names come from one column, not from %" PRId64, table->chosen_count);
     }
     if (census->points && census->commas && !table->verbatim) {
-        return dpt_fail("some numbers have points and others commas; save them without thousands separators");
+        return dpt_fail(
+            "some numbers have points and others commas; save them without thousands separators");
     }
     if (census->texts && !table->verbatim && (!single || census->fractions > census->texts)) {
         return dpt_fail("%s", census->first_text.text);
@@ -221,7 +223,8 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
     return NULL;
 }
 
-static bool store_number(const struct table *table, dpt_dtype dtype, int64_t index, const char *cell)
+static bool store_number(const struct table *table, dpt_dtype dtype, int64_t index,
+                         const char *cell)
 {
     void *values = table->values;
     int64_t integer = 0;
@@ -254,8 +257,7 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
         return NULL;
     }
     for (int64_t i = 0; as_surveyed && i < table->chosen_count; i++) {
-        as_surveyed =
-            store_number(table, source->field.dtype, i, row.cells[table->chosen[i]]);
+        as_surveyed = store_number(table, source->field.dtype, i, row.cells[table->chosen[i]]);
     }
     *cell = (dpt_cell){.values = table->values, .count = table->chosen_count};
     return as_surveyed ? NULL : dpt_fail("it changed while it was being read");

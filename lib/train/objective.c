@@ -84,7 +84,9 @@ static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_varia
         losses.values = dpt_multiply(g, losses.values,
                                      dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
     }
-    losses.coverage = comparison.present ? dpt_sample_mean(g, comparison.present) : dpt_broadcast(g, dpt_scalar(g, 1), DPT_SHAPE(variant.rows, 1));
+    losses.coverage = comparison.present
+                          ? dpt_sample_mean(g, comparison.present)
+                          : dpt_broadcast(g, dpt_scalar(g, 1), DPT_SHAPE(variant.rows, 1));
     report(g, losses.values, DPT_PORT_LOSS);
     report(g, losses.coverage, DPT_PORT_COVERAGE);
     if (dpt_classifies(setup)) {

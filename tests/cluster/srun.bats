@@ -7,7 +7,8 @@ setup_file() {
     PATH=$PATH:/usr/sbin:/sbin command -v slurmd munged >/dev/null || lacking "Slurm is not installed"
     # Not in bats' directory, as the paths of sockets must be short.
     LAB=$(mktemp -d /tmp/dpt-slurm.XXXXXX)
-    export LAB
+    # Under the sanitizers, Open MPI's own leaks would fail every rank.
+    export LAB LSAN_OPTIONS=detect_leaks=0
     # Its random ports may be taken.
     for _ in 1 2 3; do
         "$BATS_TEST_DIRNAME/slurm-lab" start "$LAB" 2 3>&- && break

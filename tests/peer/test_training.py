@@ -32,7 +32,11 @@ PROBLEMS = {
     "mse": {"loss.name": "mse", "model.family": "autoencoder"},
     "l1": {"loss.name": "l1", "model.outputs": 2},
     "cross_entropy": {"loss.name": "cross_entropy", "model.outputs": 4},
-    "balanced": {"loss.name": "cross_entropy", "model.outputs": 5, "loss.class_weights": "balanced"},
+    "balanced": {
+        "loss.name": "cross_entropy",
+        "model.outputs": 5,
+        "loss.class_weights": "balanced",
+    },
 }
 
 

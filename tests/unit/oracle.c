@@ -19,24 +19,42 @@ oracle oracle_new(const dpt_graph *g)
 static double apply(dpt_function function, double a, double b)
 {
     switch (function) {
-    case DPT_COPY: return a;
-    case DPT_ADD: return a + b;
-    case DPT_SUBTRACT: return a - b;
-    case DPT_MULTIPLY: return a * b;
-    case DPT_DIVIDE: return a / b;
-    case DPT_NEGATE: return -a;
-    case DPT_SQUARE: return pow(a, 2);
-    case DPT_ABSOLUTE: return fabs(a);
-    case DPT_EXP: return exp(a);
-    case DPT_EXPM1: return exp(a) - 1;
-    case DPT_LOG: return log(a);
-    case DPT_RELU: return fmax(a, 0);
-    case DPT_GATE: return b > 0 ? a : 0;
-    case DPT_SIGN: return a == 0 ? 0 : copysign(1, a);
-    case DPT_EQUAL: return a == b;
-    case DPT_GREATER: return a > b;
-    case DPT_PRESENT: return !isnan(a);
-    case DPT_FUNCTION_COUNT: break;
+    case DPT_COPY:
+        return a;
+    case DPT_ADD:
+        return a + b;
+    case DPT_SUBTRACT:
+        return a - b;
+    case DPT_MULTIPLY:
+        return a * b;
+    case DPT_DIVIDE:
+        return a / b;
+    case DPT_NEGATE:
+        return -a;
+    case DPT_SQUARE:
+        return pow(a, 2);
+    case DPT_ABSOLUTE:
+        return fabs(a);
+    case DPT_EXP:
+        return exp(a);
+    case DPT_EXPM1:
+        return exp(a) - 1;
+    case DPT_LOG:
+        return log(a);
+    case DPT_RELU:
+        return fmax(a, 0);
+    case DPT_GATE:
+        return b > 0 ? a : 0;
+    case DPT_SIGN:
+        return a == 0 ? 0 : copysign(1, a);
+    case DPT_EQUAL:
+        return a == b;
+    case DPT_GREATER:
+        return a > b;
+    case DPT_PRESENT:
+        return !isnan(a);
+    case DPT_FUNCTION_COUNT:
+        break;
     }
     FAIL("the oracle lacks function %d", function);
 }
@@ -88,7 +106,8 @@ static void run_matmul(const oracle *o, const dpt_node *node, double *y)
         for (int64_t j = 0; j < m.columns; j++) {
             double sum = node->input_count > 2 ? o->values[node->inputs[2]][j] : 0;
             for (int64_t k = 0; k < m.depth; k++) {
-                sum += a[m.transpose_a ? k * m.rows + i : i * m.depth + k] * b[m.transpose_b ? j * m.depth + k : k * m.columns + j];
+                sum += a[m.transpose_a ? k * m.rows + i : i * m.depth + k] *
+                       b[m.transpose_b ? j * m.depth + k : k * m.columns + j];
             }
             y[i * m.columns + j] = sum;
         }

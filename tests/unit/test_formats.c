@@ -22,7 +22,8 @@ static dpt_bytes small_file(dpt_pool *pool)
 {
     dpt_safetensors file = {0};
     uint8_t *image;
-    assert_ok(dpt_safetensors_add(pool, &file, (dpt_array){"a", DPT_F32, DPT_SHAPE(2, 3), numbers, 0}));
+    assert_ok(
+        dpt_safetensors_add(pool, &file, (dpt_array){"a", DPT_F32, DPT_SHAPE(2, 3), numbers, 0}));
     assert_ok(dpt_safetensors_build(pool, &file, &image));
     return (dpt_bytes){image, file.size};
 }
@@ -47,7 +48,8 @@ static void every_cut_is_noticed(void **state)
         assert_ok(dpt_safetensors_unpack(pool, files[i], &file));
         assert_memory_equal(file.arrays[0].data, numbers, sizeof numbers);
         for (dpt_bytes cut = {files[i].data, 0}; cut.size < files[i].size; cut.size++) {
-            assert_fails(dpt_safetensors_unpack(pool, (dpt_bytes){copy_of(pool, cut), cut.size}, &file), "");
+            assert_fails(
+                dpt_safetensors_unpack(pool, (dpt_bytes){copy_of(pool, cut), cut.size}, &file), "");
         }
     }
 }
@@ -63,7 +65,8 @@ static void no_flipped_bit_changes_a_value_unnoticed(void **state)
         uint8_t *damaged = copy_of(scratch, packed);
         damaged[bit / 8] ^= 1U << bit % 8;
         dpt_safetensors file;
-        dpt_error *error = dpt_safetensors_unpack(scratch, (dpt_bytes){damaged, packed.size}, &file);
+        dpt_error *error =
+            dpt_safetensors_unpack(scratch, (dpt_bytes){damaged, packed.size}, &file);
         if (!error) {
             assert_string_equal(file.arrays[0].name, "a");
             assert_memory_equal(file.arrays[0].data, numbers, sizeof numbers);
@@ -112,7 +115,10 @@ static void a_header_cannot_claim_more_than_is_there(void **state)
         assert_ok(dpt_buffer_add(&plain, &length, sizeof length));
         assert_ok(dpt_buffer_add(&plain, headers[i], length));
         assert_fails(dpt_safetensors_unpack(pool, dpt_buffer_bytes(&plain), &file), "");
-        assert_fails(dpt_safetensors_unpack(pool, compress(pool, dpt_buffer_bytes(&plain), DPT_COMPRESS_FAST, 1), &file), "");
+        assert_fails(
+            dpt_safetensors_unpack(
+                pool, compress(pool, dpt_buffer_bytes(&plain), DPT_COMPRESS_FAST, 1), &file),
+            "");
     }
 }
 
@@ -125,7 +131,8 @@ static void an_npy_file_must_be_whole(void **state)
     assert_ok(dpt_npy_header(&file, DPT_F32, DPT_SHAPE(2, 3)));
     assert_ok(dpt_buffer_add(&file, numbers, sizeof numbers));
     assert_ok(dpt_npy_parse(dpt_buffer_bytes(&file), &npy));
-    assert_true(dpt_shape_equal(npy.shape, DPT_SHAPE(2, 3)) && npy.data_offset == file.size - sizeof numbers);
+    assert_true(dpt_shape_equal(npy.shape, DPT_SHAPE(2, 3)) &&
+                npy.data_offset == file.size - sizeof numbers);
     for (dpt_bytes cut = {(uint8_t *)file.data, 0}; cut.size < file.size; cut.size++) {
         assert_fails(dpt_npy_parse((dpt_bytes){copy_of(pool, cut), cut.size}, &npy), "");
     }

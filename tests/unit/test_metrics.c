@@ -9,7 +9,8 @@ static void regression_pools_sums_not_ratios(void **state)
     (void)state;
     DPT_SCOPED_POOL(pool);
     static const dpt_metrics metrics = {
-        .items = {{.kind = DPT_LOSS}, {.kind = DPT_MAE}, {.kind = DPT_RMSE}, {.kind = DPT_R2}}, .count = 4};
+        .items = {{.kind = DPT_LOSS}, {.kind = DPT_MAE}, {.kind = DPT_RMSE}, {.kind = DPT_R2}},
+        .count = 4};
     static const float truth[] = {1, 2, NAN, 6};
     static const float coverage[] = {1, 1, 0, 1};
     static const float absolute[] = {1, 0, 0, 2};
@@ -17,8 +18,12 @@ static void regression_pools_sums_not_ratios(void **state)
     dpt_tally tallies[2];
     for (int i = 0; i < 2; i++) {
         assert_ok(dpt_tally_new(pool, &metrics, 1, &tallies[i]));
-        dpt_tally_add(&tallies[i], &(dpt_outcome){.rows = i ? 3 : 1, .loss = square + i, .coverage = coverage + i,
-                                                  .absolute = absolute + i, .square = square + i, .truth = truth + i});
+        dpt_tally_add(&tallies[i], &(dpt_outcome){.rows = i ? 3 : 1,
+                                                  .loss = square + i,
+                                                  .coverage = coverage + i,
+                                                  .absolute = absolute + i,
+                                                  .square = square + i,
+                                                  .truth = truth + i});
     }
     assert_true(isnan(dpt_tally_scores(&tallies[0]).values[3]));
     dpt_tally_merge(&tallies[0], &tallies[1]);
@@ -46,11 +51,14 @@ static void the_rand_index_is_adjusted_for_chance(void **state)
 {
     (void)state;
     double index;
-    assert_ok(dpt_adjusted_rand_index((int32_t[]){0, 0, 1, 1}, (int32_t[]){1, 1, 0, 0}, 4, 2, &index));
+    assert_ok(
+        dpt_adjusted_rand_index((int32_t[]){0, 0, 1, 1}, (int32_t[]){1, 1, 0, 0}, 4, 2, &index));
     assert_near(index, 1, 1e-12);
-    assert_ok(dpt_adjusted_rand_index((int32_t[]){0, 0, 1, 1}, (int32_t[]){0, 1, 0, 1}, 4, 2, &index));
+    assert_ok(
+        dpt_adjusted_rand_index((int32_t[]){0, 0, 1, 1}, (int32_t[]){0, 1, 0, 1}, 4, 2, &index));
     assert_near(index, -0.5, 1e-12);
-    assert_ok(dpt_adjusted_rand_index((int32_t[]){0, 0, 1, 2}, (int32_t[]){0, 0, 1, 1}, 4, 3, &index));
+    assert_ok(
+        dpt_adjusted_rand_index((int32_t[]){0, 0, 1, 2}, (int32_t[]){0, 0, 1, 1}, 4, 3, &index));
     assert_near(index, 4.0 / 7, 1e-12);
 }
 

@@ -85,7 +85,9 @@ static void run_backend(dpt_pool *pool, const operator_case *row, int threads, f
         assert_ok(DPT_NEW(pool, ports[port], GUARD + counts[port] + GUARD));
         ports[port] += GUARD;
         for (int64_t i = -GUARD; i < counts[port] + GUARD; i++) {
-            ports[port][i] = port < GRADIENTS && i >= 0 && i < counts[port] ? input_value(row, port, i) : guard_value;
+            ports[port][i] = port < GRADIENTS && i >= 0 && i < counts[port]
+                                 ? input_value(row, port, i)
+                                 : guard_value;
         }
     }
     dpt_team team = {.size = 1, .threads = threads};
@@ -99,7 +101,8 @@ static void run_backend(dpt_pool *pool, const operator_case *row, int threads, f
     }
     for (int port = 0; port < PORTS; port++) {
         for (int64_t i = 0; i < GUARD; i++) {
-            assert_true(ports[port][-1 - i] == guard_value && ports[port][counts[port] + i] == guard_value);
+            assert_true(ports[port][-1 - i] == guard_value &&
+                        ports[port][counts[port] + i] == guard_value);
         }
         for (int64_t i = 0; port < GRADIENTS && i < counts[port]; i++) {
             assert_true(ports[port][i] == input_value(row, port, i));
@@ -107,7 +110,8 @@ static void run_backend(dpt_pool *pool, const operator_case *row, int threads, f
     }
 }
 
-static double objective_at(const oracle *o, const struct trial *trial, double *element, double value)
+static double objective_at(const oracle *o, const struct trial *trial, double *element,
+                           double value)
 {
     double original = *element;
     *element = value;
@@ -120,10 +124,12 @@ static double objective_at(const oracle *o, const struct trial *trial, double *e
     return sum;
 }
 
-static void expect(const operator_case *row, const char *what, int64_t index, double value, double expected)
+static void expect(const operator_case *row, const char *what, int64_t index, double value,
+                   double expected)
 {
     if (!(fabs(value - expected) <= 1e-4 * (1 + fabs(expected)))) {
-        FAIL("%s (%d): %s, element %ld is %.9g, not %.9g", row->name, row->option, what, (long)index, value, expected);
+        FAIL("%s (%d): %s, element %ld is %.9g, not %.9g", row->name, row->option, what,
+             (long)index, value, expected);
     }
 }
 
@@ -132,7 +138,8 @@ static const struct {
     int threads;
 } flavours[] = {{"plain", 1}, {"plain", 3}, {"fast", 1}, {"fast", 2}};
 
-static void check_gradients(const operator_case *row, const struct trial *trial, const oracle *o, float *(*ports)[PORTS])
+static void check_gradients(const operator_case *row, const struct trial *trial, const oracle *o,
+                            float *(*ports)[PORTS])
 {
     const double h = 1e-6;
     for (int input = 0; input < trial->input_count; input++) {
@@ -141,7 +148,8 @@ static void check_gradients(const operator_case *row, const struct trial *trial,
         for (int64_t probe = 0; probe < probes; probe++) {
             int64_t i = probe * (count - 1) / dpt_max(1, probes - 1);
             double *x = &o->values[trial->leaves[input]][i];
-            double slope = (objective_at(o, trial, x, *x + h) - objective_at(o, trial, x, *x - h)) / (2 * h);
+            double slope =
+                (objective_at(o, trial, x, *x + h) - objective_at(o, trial, x, *x - h)) / (2 * h);
             for (int flavour = 0; flavour < DPT_COUNT(flavours); flavour++) {
                 expect(row, "a gradient", i, ports[flavour][GRADIENTS + input][i], slope);
             }
@@ -212,7 +220,12 @@ static void random_graphs_survive_planning(void **state)
     static const int64_t sizes[][2] = {{3, 5}, {4, 4}, {2, 530}, {1, 6}, {5, 1}};
     for (int seed = 0; seed < 150; seed++) {
         const int64_t *size = sizes[seed % DPT_COUNT(sizes)];
-        check_case(&(operator_case){"a random graph", random_graph, seed, {DPT_SHAPE(size[0], size[1]), DPT_SHAPE(size[0], 1), DPT_SHAPE(size[1])}, false});
+        check_case(&(operator_case){
+            "a random graph",
+            random_graph,
+            seed,
+            {DPT_SHAPE(size[0], size[1]), DPT_SHAPE(size[0], 1), DPT_SHAPE(size[1])},
+            false});
     }
 }
 

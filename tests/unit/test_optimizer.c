@@ -1,4 +1,5 @@
-/* The update operator against steps worked out by hand, and the schedules against their formulas. */
+/* The update operator against steps worked out by hand, and the schedules against their formulas.
+ */
 #include "backend/backend.h"
 #include "graph/plan.h"
 #include "train/optimizer.h"
@@ -9,7 +10,10 @@ static dpt_recipe recipe_with(dpt_pool *pool, const char *lines)
 {
     char *text;
     dpt_recipe recipe;
-    assert_ok(dpt_format(pool, &text, "[data]\ntrain=d\n[model]\nfamily=mlp\nwidths=1\n[loss]\nname=mse\n[train]\nbatch=1\nepochs=10\n%s", lines));
+    assert_ok(dpt_format(pool, &text,
+                         "[data]\ntrain=d\n[model]\nfamily=mlp\nwidths=1\n[loss]\nname=mse\n[train]"
+                         "\nbatch=1\nepochs=10\n%s",
+                         lines));
     assert_ok(dpt_recipe_parse(pool, "test", bytes_of(text), NULL, 0, &recipe));
     return recipe;
 }
@@ -18,7 +22,8 @@ static dpt_recipe recipe_with(dpt_pool *pool, const char *lines)
 static double after_two_steps(dpt_update update, float first_sum, float second_sum)
 {
     DPT_SCOPED_POOL(pool);
-    float values[DPT_UPDATE_INPUT_COUNT][DPT_RATE_COUNT] = {[DPT_UPDATE_WEIGHTS] = {1}, [DPT_UPDATE_DIVISOR] = {2}};
+    float values[DPT_UPDATE_INPUT_COUNT][DPT_RATE_COUNT] = {
+        [DPT_UPDATE_WEIGHTS] = {1}, [DPT_UPDATE_DIVISOR] = {2}};
     float *ports[DPT_UPDATE_INPUT_COUNT];
     dpt_value inputs[DPT_UPDATE_INPUT_COUNT];
     dpt_graph *g;
@@ -58,9 +63,11 @@ static void updates_follow_the_formulas(void **state)
         {{.rule = DPT_SGD, .weight_decay = 1}, 0.7 - 0.47},
         {{.rule = DPT_SGD, .clip = 3}, 1 - 0.2 - 0.3},
         {{.rule = DPT_RMSPROP, .second_decay = 0.75, .epsilon = 1}, 0.9 - 0.4 / (sqrt(4.75) + 1)},
-        {{.rule = DPT_RMSPROP, .first_decay = 0.5, .second_decay = 0.75}, 0.8 - 0.1 * (1 + 4 / sqrt(4.75))},
+        {{.rule = DPT_RMSPROP, .first_decay = 0.5, .second_decay = 0.75},
+         0.8 - 0.1 * (1 + 4 / sqrt(4.75))},
         {{.rule = DPT_ADAM, .first_decay = 0.5, .second_decay = 0.5}, 0.9 - adam_second},
-        {{.rule = DPT_ADAMW, .first_decay = 0.5, .second_decay = 0.5, .weight_decay = 1}, 0.8 * 0.9 - adam_second},
+        {{.rule = DPT_ADAMW, .first_decay = 0.5, .second_decay = 0.5, .weight_decay = 1},
+         0.8 * 0.9 - adam_second},
     };
     for (int i = 0; i < DPT_COUNT(rows); i++) {
         assert_near(after_two_steps(rows[i].update, 4, 8), rows[i].expected, 1e-6);
@@ -109,7 +116,8 @@ static void schedules_follow_the_formulas(void **state)
         char *lines;
         assert_ok(dpt_format(pool, &lines, "[optimizer]\nlr=2\n[schedule]\n%s\n", rows[i].lines));
         dpt_recipe recipe = recipe_with(pool, lines);
-        assert_near(dpt_schedule_rate(&(dpt_schedule){.steps = 100}, &recipe, 10, rows[i].step), rows[i].rate, 1e-12);
+        assert_near(dpt_schedule_rate(&(dpt_schedule){.steps = 100}, &recipe, 10, rows[i].step),
+                    rows[i].rate, 1e-12);
     }
 }
 
@@ -117,7 +125,8 @@ static void a_plateau_waits_out_its_patience(void **state)
 {
     (void)state;
     DPT_SCOPED_POOL(pool);
-    dpt_recipe recipe = recipe_with(pool, "[optimizer]\nlr=1\n[schedule]\nname=plateau\npatience=1\n");
+    dpt_recipe recipe =
+        recipe_with(pool, "[optimizer]\nlr=1\n[schedule]\nname=plateau\npatience=1\n");
     dpt_schedule schedule = {.steps = 100, .plateau.best = NAN};
     /* The second score is better by less than the threshold. */
     static const double scores[] = {1, 0.99995, 1, 1, 0.5, 0.6, 0.6};

@@ -19,8 +19,10 @@ static struct epoch walk(dpt_order order, int64_t number)
         for (int64_t part = 0; part < order.parts; part++) {
             for (order.rank = 0; order.rank < order.ranks; order.rank++) {
                 dpt_range share = dpt_order_share(&order, step, part);
-                assert_true(share.count <= dpt_order_largest_share(&order) && epoch.count + share.count <= SAMPLES);
-                dpt_order_pick(&order, step, share, epoch.samples + epoch.count, epoch.keys + epoch.count);
+                assert_true(share.count <= dpt_order_largest_share(&order) &&
+                            epoch.count + share.count <= SAMPLES);
+                dpt_order_pick(&order, step, share, epoch.samples + epoch.count,
+                               epoch.keys + epoch.count);
                 epoch.count += share.count;
             }
         }
@@ -28,7 +30,8 @@ static struct epoch walk(dpt_order order, int64_t number)
     return epoch;
 }
 
-static const dpt_order shuffled = {.samples = SAMPLES, .batch = 10, .parts = 1, .shuffle = true, .seed = 5, .ranks = 1};
+static const dpt_order shuffled = {
+    .samples = SAMPLES, .batch = 10, .parts = 1, .shuffle = true, .seed = 5, .ranks = 1};
 
 static void an_epoch_has_every_sample_once(void **state)
 {
