@@ -3,7 +3,7 @@
 load helpers
 
 setup() {
-    cd "$BATS_TEST_TMPDIR"
+    cd "$BATS_TEST_TMPDIR" || return
     small_problem
     dpt-train -o run r.ini checkpoint.every_epochs=1 >/dev/null 2>&1
 }

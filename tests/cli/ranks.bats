@@ -4,7 +4,7 @@ load helpers
 
 setup() {
     needs_package MPI
-    cd "$BATS_TEST_TMPDIR"
+    cd "$BATS_TEST_TMPDIR" || return
     small_problem
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
         OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo

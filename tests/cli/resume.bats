@@ -1,9 +1,10 @@
 #!/usr/bin/env bats
 # A run that was stopped, killed or extended ends with the same bits as one that was not.
 load helpers
+trainer=
 
 setup() {
-    cd "$BATS_TEST_TMPDIR"
+    cd "$BATS_TEST_TMPDIR" || return
     small_problem
 }
 
