@@ -51,6 +51,7 @@ lib_libdpt_a_SOURCES += \
 lib_libdpt_a_SOURCES += \
     lib/import/entries.c lib/import/entries.h lib/import/input.c lib/import/input.h \
     lib/import/lines.c lib/import/lines.h lib/import/npy.c lib/import/pack.c lib/import/pack.h \
+    lib/import/pairing.c lib/import/pairing.h \
     lib/import/source.c lib/import/source.h lib/import/tenx.c
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \

@@ -29,7 +29,7 @@ static dpt_error *compose(int status, const char *cause, const char *format, va_
     return error;
 }
 
-dpt_error *dpt_fail_with(int status, const char *format, ...)
+dpt_error *dpt_error_new(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -38,7 +38,7 @@ dpt_error *dpt_fail_with(int status, const char *format, ...)
     return error;
 }
 
-dpt_error *dpt_fail_system(const char *format, ...)
+dpt_error *dpt_error_from_errno(const char *format, ...)
 {
     const char *cause = strerror(errno);
     va_list arguments;

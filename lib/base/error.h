@@ -27,16 +27,24 @@ typedef struct dpt_error {
         }                                                                                          \
     } while (0)
 
-#define DPT_FAILS(text, first) __attribute__((returns_nonnull)) DPT_CHECKED DPT_PRINTF(text, first)
+DPT_CHECKED DPT_PRINTF(2, 3) dpt_error *dpt_error_new(int status, const char *format, ...);
+DPT_CHECKED DPT_PRINTF(1, 2) dpt_error *dpt_error_from_errno(const char *format, ...);
 
-DPT_FAILS(2, 3) dpt_error *dpt_fail_with(int status, const char *format, ...);
+/* Tells compilers and analysers that making an error always gives one. */
+DPT_CHECKED static inline dpt_error *dpt_certain(dpt_error *error)
+{
+    if (!error) {
+        __builtin_unreachable();
+    }
+    return error;
+}
 
+#define dpt_fail_with(status, ...) dpt_certain(dpt_error_new((status), __VA_ARGS__))
 #define dpt_fail(...) dpt_fail_with(DPT_EXIT_FAILED, __VA_ARGS__)
 /* The command line or the recipe is wrong. */
 #define dpt_fail_usage(...) dpt_fail_with(DPT_EXIT_USAGE, __VA_ARGS__)
-
 /* Ends the message with errno's text. */
-DPT_FAILS(1, 2) dpt_error *dpt_fail_system(const char *format, ...);
+#define dpt_fail_system(...) dpt_certain(dpt_error_from_errno(__VA_ARGS__))
 
 /* Puts "CONTEXT: " before the message. NULL passes through. */
 DPT_CHECKED DPT_PRINTF(2, 3) dpt_error *dpt_context(dpt_error *error, const char *format, ...);

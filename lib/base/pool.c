@@ -1,5 +1,6 @@
 #include "base/pool.h"
 
+#include <assert.h>
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,6 +27,11 @@ struct mapping {
 static dpt_error *no_memory(size_t count, size_t size)
 {
     return dpt_fail("out of memory: cannot allocate %.1f MB", (double)count * (double)size / 1e6);
+}
+
+bool dpt_is_out_of_memory(const dpt_error *error)
+{
+    return strstr(error->message, "out of memory") != NULL;
 }
 
 static bool fits(size_t count, size_t size)
@@ -164,6 +170,7 @@ dpt_error *dpt_buffer_add(dpt_buffer *buffer, const void *data, size_t size)
         return no_memory(size, 1);
     }
     DPT_TRY(DPT_RESERVE(buffer->pool, buffer->data, buffer->size + size + 1));
+    assert(buffer->data);
     if (size) {
         memcpy(buffer->data + buffer->size, data, size);
     }

@@ -42,6 +42,8 @@ DPT_CHECKED dpt_error *dpt_pool_child(dpt_pool *parent, dpt_pool **child);
 DPT_CHECKED DPT_PRINTF(3, 4) dpt_error *dpt_format(dpt_pool *pool, char **text, const char *format,
                                                    ...);
 
+bool dpt_is_out_of_memory(const dpt_error *error);
+
 void dpt_pool_clear(dpt_pool *pool);
 
 /* Bytes that belong to someone else. */

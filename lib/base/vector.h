@@ -12,7 +12,7 @@
 #endif
 
 /* glibc declares its vector functions only under -ffast-math, which would break tests for NaN. */
-#ifdef HAVE_LIBMVEC
+#if defined HAVE_LIBMVEC && __has_attribute(simd)
 #define DPT_VECTOR_MATH __attribute__((simd("notinbranch"), const))
 DPT_VECTOR_MATH float expf(float);
 DPT_VECTOR_MATH float logf(float);

@@ -5,6 +5,7 @@
 #include "format/gzip.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_schema *schema)
@@ -22,6 +23,15 @@ dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_s
     return dpt_schema_from_json(pool, *index, schema);
 }
 
+uint64_t dpt_digest_join(uint64_t earlier, uint64_t later, int64_t later_samples)
+{
+    for (uint64_t power = UINT64_C(0x9E3779B97F4A7C15); later_samples;
+         later_samples /= 2, power *= power) {
+        earlier *= later_samples % 2 ? power : 1;
+    }
+    return earlier + later;
+}
+
 static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
 {
     set->shard_count = (int64_t)json_array_size(shards);
@@ -32,16 +42,17 @@ static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
         json_int_t samples;
         json_int_t bytes;
         json_int_t crc;
-        DPT_TRY(dpt_json_unpack(json_array_get(shards, (size_t)i), "{ss sI sI sI}", "file", &file,
-                                "samples", &samples, "bytes", &bytes, "crc32", &crc));
+        const char *digest;
+        DPT_TRY(dpt_json_unpack(json_array_get(shards, (size_t)i), "{ss sI sI sI ss}", "file",
+                                &file, "samples", &samples, "bytes", &bytes, "crc32", &crc,
+                                "digest", &digest));
         if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first) {
             return dpt_fail("the entry of shard %" PRId64 " is damaged", i);
         }
         set->shards[i] = (dpt_shard_entry){
             .file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc};
         first += samples;
-        set->fingerprint =
-            dpt_random(dpt_random(set->fingerprint, (uint64_t)crc), (uint64_t)samples);
+        set->fingerprint = dpt_digest_join(set->fingerprint, strtoull(digest, NULL, 16), samples);
     }
     if (first != set->schema.samples) {
         return dpt_fail("its shards hold %" PRId64 " samples, not %" PRId64, first,

@@ -22,7 +22,7 @@ typedef struct dpt_dataset {
     dpt_schema schema;
     dpt_shard_entry *shards;
     int64_t shard_count;
-    uint64_t fingerprint; /* of the fields and the shards' checksums */
+    uint64_t fingerprint; /* of the content, however it is cut and compressed */
 } dpt_dataset;
 
 DPT_CHECKED dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set);
@@ -34,6 +34,9 @@ DPT_CHECKED dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, 
 /* The cell stays valid as long as the set. */
 DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample,
                                         dpt_cell *cell);
+
+/* A digest is a polynomial in the samples' hashes, so that those of shards join to the set's. */
+uint64_t dpt_digest_join(uint64_t earlier, uint64_t later, int64_t later_samples);
 
 /* Checks the format's name and version at the start of an index or a stream, and reads on. */
 DPT_CHECKED dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index,

@@ -39,6 +39,10 @@ static dpt_error *visit_all(struct pass *pass, visitor *visit, void *context)
 
 dpt_error *dpt_check_shards(dpt_team *team, dpt_dataset *set)
 {
+    if (!dpt_team_all_equal(team, set->fingerprint)) {
+        return dpt_team_agree(
+            team, dpt_fail("the ranks find different data under the path %s", set->path));
+    }
     dpt_range share = my_share(team, set);
     dpt_error *error = NULL;
     for (int64_t i = 0; !error && i < set->shard_count; i++) {
@@ -241,9 +245,12 @@ static dpt_error *count_class(void *context, const dpt_sample *sample)
         return NULL;
     }
     if (value < 0 || value >= (float)classes->limit || value != floorf(value)) {
-        return dpt_fail("%g is not a class; classes are whole numbers from 0 to %" PRId64
-                        ", below model.outputs",
-                        value, classes->limit - 1);
+        bool whole = value == floorf(value);
+        return dpt_fail("%g is not one of the classes 0 to %" PRId64 "; %s", value,
+                        classes->limit - 1,
+                        !whole      ? "for quantities, use the loss mse or l1"
+                        : value < 0 ? "number them from 0, and mark a missing one as NaN"
+                                    : "model.outputs sets how many there are");
     }
     classes->counts[(int64_t)value]++;
     return NULL;

@@ -28,8 +28,10 @@ static float poisson(double mean, double uniform)
 {
     double term = exp(-mean);
     int count = 0;
-    for (double below = term; below < uniform && count < 1000; below += term) {
+    double below = term;
+    while (below < uniform && count < 1000) {
         term *= mean / ++count;
+        below += term;
     }
     return (float)count;
 }

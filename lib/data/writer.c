@@ -1,6 +1,8 @@
 #include "data/writer.h"
 
 #include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "data/dataset.h"
 #include "data/stream.h"
 #include "format/gzip.h"
@@ -19,6 +21,7 @@ struct dpt_writer {
     dpt_shard_builder builder;
     json_t *entries;
     int64_t written;
+    uint64_t digest; /* of the shard under way */
 };
 
 static dpt_error *write_index(const dpt_writer *writer)
@@ -81,10 +84,12 @@ static dpt_error *write_shard(dpt_writer *writer)
     DPT_TRY(dpt_format(scratch, &path, "%s/shard-%05zu.safetensors%s", writer->directory,
                        json_array_size(writer->entries), writer->storage.gzip ? ".gz" : ""));
     DPT_TRY(dpt_write_atomically(path, file));
+    dpt_phrase digest = dpt_phrase_of("%016" PRIx64, writer->digest);
+    writer->digest = 0;
     return dpt_json_append(writer->entries,
-                           json_pack("{ss sI sI sI}", "file", dpt_path_name(path), "samples",
+                           json_pack("{ss sI sI sI ss}", "file", dpt_path_name(path), "samples",
                                      (json_int_t)samples, "bytes", (json_int_t)file.size, "crc32",
-                                     (json_int_t)dpt_crc32(file)));
+                                     (json_int_t)dpt_crc32(file), "digest", digest.text));
 }
 
 int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
@@ -99,12 +104,21 @@ int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
     return missing;
 }
 
+static uint64_t hash_cell(uint64_t key, const dpt_field *field, dpt_cell cell)
+{
+    key = dpt_hash(key, cell.values, (size_t)cell.count * dpt_dtype_size(field->dtype));
+    return cell.indices ? dpt_hash(key, cell.indices, (size_t)cell.count * sizeof(int32_t)) : key;
+}
+
 dpt_error *dpt_writer_add(dpt_writer *writer, const dpt_cell *cells)
 {
     DPT_TRY(dpt_check_not_stopped());
-    for (int i = 0; i < writer->schema.count; i++) {
+    uint64_t hash = 0;
+    for (int i = 0; writer->directory && i < writer->schema.count; i++) {
         writer->schema.fields[i].missing += dpt_count_missing(&writer->schema.fields[i], cells[i]);
+        hash = hash_cell(hash, &writer->schema.fields[i], cells[i]);
     }
+    writer->digest = dpt_digest_join(writer->digest, hash, 1);
     DPT_TRY(dpt_shard_builder_add(&writer->builder, cells));
     return writer->builder.bytes >= writer->storage.shard_bytes ? write_shard(writer) : NULL;
 }

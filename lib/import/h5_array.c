@@ -59,8 +59,9 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
         (dpt_cell){.values = data,
                    .count = (int64_t)(array->sample_bytes / dpt_dtype_size(source->field.dtype))};
     if (array->variable_text) {
-        memcpy(&data, data, sizeof data);
-        *cell = (dpt_cell){.values = data ? data : "", .count = data ? (int64_t)strlen(data) : 0};
+        const char *text;
+        memcpy(&text, cell->values, sizeof text);
+        *cell = (dpt_cell){.values = text ? text : "", .count = text ? (int64_t)strlen(text) : 0};
     } else if (source->field.layout == DPT_TEXT) {
         cell->count = (int64_t)strnlen(data, array->sample_bytes);
     }

@@ -191,9 +191,12 @@ static dpt_error *find_part(dpt_pool *pool, hid_t file, const char *wish, const 
         *part = parts.items[0];
         return NULL;
     }
-    return parts.count
-               ? dpt_fail("name a part after a colon; it has %s", dpt_names_phrase(&parts).text)
-               : dpt_fail("it holds no array%s", is_anndata(file) ? ", not even X" : "");
+    dpt_buffer list = {.pool = pool};
+    for (int64_t i = 0; i < parts.count; i++) {
+        DPT_TRY(dpt_buffer_print(&list, "%s%s", i ? ", " : "", parts.items[i]));
+    }
+    return parts.count ? dpt_fail("name a part after a colon; it has %.4000s", list.data)
+                       : dpt_fail("it holds no array%s", is_anndata(file) ? ", not even X" : "");
 }
 
 /* The index of one of AnnData's tables. */
@@ -248,8 +251,8 @@ dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     dpt_phrase names;
     DPT_TRY(dpt_h5_open_file(pool, request.path, &file));
     DPT_TRY(find_part(pool, file, request.part, &part));
-    DPT_TRY(find_names(file, part, request.ids, &names));
-    if (request.ids) {
+    DPT_TRY(find_names(file, part, request.aspect != DPT_CONTENT, &names));
+    if (request.aspect != DPT_CONTENT) {
         return names.text[0]
                    ? dpt_context(open_part(pool, file, names.text, source), "%s", names.text)
                    : NULL;

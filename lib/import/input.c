@@ -78,6 +78,9 @@ static dpt_error *find_classes(dpt_input *input, dpt_field *field)
 static dpt_error *survey(dpt_input *input)
 {
     DPT_TRY(open_piece(input, input->piece_count));
+    if (input->source.samples == 0) {
+        return NULL;
+    }
     dpt_field field = input->source.field;
     if (is_id(input)) {
         if (field.layout == DPT_SPARSE || dpt_shape_count(field.shape) != 1) {
@@ -112,11 +115,11 @@ dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request)
     return NULL;
 }
 
-dpt_error *dpt_input_add_ids(dpt_input *input, const dpt_input *named)
+dpt_error *dpt_input_add_aspect(dpt_input *input, const dpt_input *named, dpt_aspect aspect)
 {
     for (int i = 0; i < named->piece_count; i++) {
         dpt_source_request request = named->pieces[i].request;
-        request.ids = true;
+        request.aspect = aspect;
         DPT_TRY(dpt_input_add(input, request));
         if (input->source.samples == 0) {
             input->samples = 0;

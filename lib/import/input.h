@@ -31,8 +31,9 @@ DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const ch
                                       dpt_input *input);
 /* Appends a file's samples. */
 DPT_CHECKED dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request);
-/* Appends the ids that the files of another input give; none unless all of them do. */
-DPT_CHECKED dpt_error *dpt_input_add_ids(dpt_input *input, const dpt_input *named);
+/* Appends an aspect of the files of another input; nothing unless all of them have it. */
+DPT_CHECKED dpt_error *dpt_input_add_aspect(dpt_input *input, const dpt_input *named,
+                                            dpt_aspect aspect);
 
 /* Its first file, for messages. */
 const char *dpt_input_path(const dpt_input *input);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "import/pairing.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -85,7 +86,7 @@ static dpt_error *add_default_ids(dpt_pool *pool, dpt_pack *pack)
     }
     dpt_input *ids = &pack->inputs[pack->schema.count];
     DPT_TRY(dpt_input_open(pool, "id", NULL, ids));
-    DPT_TRY(dpt_input_add_ids(ids, &pack->inputs[x]));
+    DPT_TRY(dpt_input_add_aspect(ids, &pack->inputs[x], DPT_IDS));
     return ids->samples ? dpt_schema_add(pool, &pack->schema, ids->field) : NULL;
 }
 
@@ -107,6 +108,10 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const
         }
     }
     pack->schema.samples = first->samples;
+    int x = dpt_schema_find(&pack->schema, "x");
+    for (int i = 0; x >= 0 && i < pack->schema.count; i++) {
+        DPT_TRY(i == x ? NULL : dpt_check_pairing(&pack->inputs[x], &pack->inputs[i]));
+    }
     return add_default_ids(pool, pack);
 }
 

@@ -46,6 +46,7 @@ static void release(void *resource)
 static unsigned char find_delimiter(const char *path, const char *line)
 {
     bool seen[256] = {false};
+    bool all_numeric = !line[strspn(line, "0123456789+-.eE ")];
     for (bool quoted = false; *line; line++) {
         quoted ^= *line == '"';
         seen[(unsigned char)*line] |= !quoted;
@@ -53,7 +54,11 @@ static unsigned char find_delimiter(const char *path, const char *line)
     if (seen['\t'] || dpt_ends_with(path, ".tsv") || dpt_ends_with(path, ".tsv.gz")) {
         return seen[','] && dpt_ends_with(path, ".csv") ? ',' : '\t';
     }
-    return seen[';'] && !seen[','] ? ';' : ',';
+    if (seen[','] || seen[';']) {
+        return seen[','] ? ',' : ';';
+    }
+    /* As NumPy's savetxt writes. A first row of words may be one title, so it must be numbers. */
+    return seen[' '] && all_numeric ? ' ' : ',';
 }
 
 dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows **opened)

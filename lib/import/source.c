@@ -19,23 +19,26 @@
 #define OPEN_TABLE NULL
 #endif
 
+enum { NAMES = 1 << DPT_IDS | 1 << DPT_KEYS };
+
 static const struct format {
     const char *endings[9];
     const char *signature; /* what its files start with, whatever they are called */
     dpt_source_opener *open;
     const char *package; /* that a build needs for it */
-    bool has_ids;
+    unsigned aspects;    /* a bit for each beyond the content */
 } formats[] = {
-    {.endings = {"/", "matrix.mtx", "matrix.mtx.gz"}, .open = dpt_tenx_open, .has_ids = true},
+    {.endings = {"/", "matrix.mtx", "matrix.mtx.gz"}, .open = dpt_tenx_open, .aspects = NAMES},
     {.endings = {".npy"}, .signature = "\x93NUMPY", .open = dpt_npy_open},
     {.endings = {".h5", ".hdf5", ".h5ad"},
      .signature = "\x89HDF\r\n",
      .open = OPEN_HDF5,
      .package = "hdf5",
-     .has_ids = true},
+     .aspects = NAMES},
     {.endings = {".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".txt.gz", ".tab.gz"},
      .open = OPEN_TABLE,
-     .package = "libcsv"},
+     .package = "libcsv",
+     .aspects = 1 << DPT_KEYS},
 };
 
 static dpt_error *read_start(const char *path, char *start, size_t size)
@@ -53,10 +56,11 @@ static dpt_error *find_format(const char *path, const struct format **format)
 {
     struct stat status;
     char start[8] = "";
-    if (strcmp(path, "-") != 0 && stat(path, &status) != 0) {
+    bool is_input = strcmp(path, "-") == 0;
+    if (!is_input && stat(path, &status) != 0) {
         return dpt_fail_system("cannot open it");
     }
-    if (strcmp(path, "-") == 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+    if (is_input || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
         return dpt_fail("a source is read twice, so it must be a file and not a pipe");
     }
     if (S_ISDIR(status.st_mode)) {
@@ -85,8 +89,8 @@ dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_sourc
     if (!format->open) {
         return dpt_fail("this dpt cannot read such files; build it --with-%s", format->package);
     }
-    if (request.ids) {
-        return format->has_ids ? format->open(pool, request, source) : NULL;
+    if (request.aspect != DPT_CONTENT) {
+        return format->aspects >> request.aspect & 1 ? format->open(pool, request, source) : NULL;
     }
     DPT_TRY(format->open(pool, request, source));
     const dpt_shape *shape = &source->field.shape;

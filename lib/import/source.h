@@ -14,11 +14,18 @@ struct dpt_source {
     void *state;
 };
 
+/* What is wanted of a part. A file that has no such thing gives no samples. */
+typedef enum dpt_aspect {
+    DPT_CONTENT,
+    DPT_IDS,  /* the names of its samples */
+    DPT_KEYS, /* the same, or the first column of a table */
+} dpt_aspect;
+
 typedef struct dpt_source_request {
     const char *path;
     const char *part; /* or NULL */
     bool verbatim;    /* a table's cells are names, even where they look like numbers */
-    bool ids;         /* the names of the part's samples instead; no samples if there are none */
+    dpt_aspect aspect;
 } dpt_source_request;
 
 /* The pool owns the source and its open files. The caller adds the path to errors. */

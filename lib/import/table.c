@@ -58,6 +58,11 @@ static dpt_error *find_column(const struct table *table, const char *title, int6
 {
     *column = dpt_names_find(&table->titles, title);
     if (*column < 0) {
+        if (table->titles.count == 1 && strchr(table->titles.items[0], ' ')) {
+            return dpt_fail("there is no column '%s': the header is one title, as spaces part only "
+                            "rows of numbers; use commas or tabs",
+                            title);
+        }
         return dpt_fail("there is no column '%s'; %s", title,
                         dpt_hint_among(title, &table->titles).text);
     }
@@ -73,10 +78,10 @@ static dpt_error *choose_range(dpt_pool *pool, struct table *table, char *piece)
     int64_t first;
     int64_t last;
     DPT_TRY(find_column(table, piece, &first));
-    DPT_TRY(find_column(table, dots ? dots + 2 : piece, &last));
+    const char *last_title = dots ? dots + 2 : piece;
+    DPT_TRY(find_column(table, last_title, &last));
     if (last < first) {
-        return dpt_fail("column '%s' comes before '%s'; turn the range round",
-                        table->titles.items[last], piece);
+        return dpt_fail("column '%s' comes before '%s'; turn the range round", last_title, piece);
     }
     for (int64_t column = first; column <= last; column++) {
         DPT_TRY(choose_one(pool, table, column));
@@ -152,8 +157,10 @@ static dpt_error *read_header(dpt_pool *pool, struct table *table, dpt_source_re
     DPT_TRY(set_titles(pool, table, first, false));
     DPT_TRY(dpt_context(choose_columns(pool, table, request.part),
                         "it has no header, so its columns are numbered"));
-    dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
-             request.path);
+    if (request.aspect == DPT_CONTENT) {
+        dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
+                 request.path);
+    }
     return NULL;
 }
 
@@ -271,6 +278,10 @@ dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source
     table->verbatim = request.verbatim;
     DPT_TRY(dpt_rows_open(pool, request.path, &table->rows));
     DPT_TRY(read_header(pool, table, request));
+    if (request.aspect == DPT_KEYS) {
+        table->chosen_count = 0;
+        DPT_TRY(choose_one(pool, table, 0));
+    }
     struct census census = {0};
     for (;; source->samples++) {
         dpt_row row = {0};

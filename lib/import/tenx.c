@@ -162,7 +162,7 @@ dpt_error *dpt_tenx_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     DPT_TRY(find_prefix(pool, request.path, &prefix));
     DPT_TRY(find_file(pool, prefix, "barcodes.tsv", "barcodes.tsv", &path));
     DPT_TRY(dpt_context(read_names(pool, path, false, &barcodes), "%s", dpt_path_name(path)));
-    if (request.ids) {
+    if (request.aspect != DPT_CONTENT) {
         dpt_source_of_names(&barcodes, source);
         return NULL;
     }

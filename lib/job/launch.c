@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "job/job.h"
+#include "job/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -110,6 +111,7 @@ static dpt_error *run(char **command, int *status)
         sigaction(stops[i], &(struct sigaction){.sa_handler = forward, .sa_flags = SA_RESTART},
                   NULL);
     }
+    dpt_catch_hang_up(forward, SA_RESTART);
     int outcome;
     if (waitpid(child, &outcome, 0) < 0) {
         return dpt_fail_system("cannot wait for %s", command[0]);

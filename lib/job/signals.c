@@ -11,6 +11,14 @@ static void remember(int number)
     received = number;
 }
 
+void dpt_catch_hang_up(void (*handler)(int), int flags)
+{
+    struct sigaction before;
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
+        sigaction(SIGHUP, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+    }
+}
+
 void dpt_signals_catch(bool interrupting)
 {
     static const int stops[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2};
@@ -20,6 +28,7 @@ void dpt_signals_catch(bool interrupting)
             (interrupting ? 0 : SA_RESTART) | (stops[i] == SIGINT ? (int)SA_RESETHAND : 0);
         sigaction(stops[i], &action, NULL);
     }
+    dpt_catch_hang_up(remember, interrupting ? 0 : SA_RESTART);
 }
 
 int dpt_stop_signal(void)

@@ -6,9 +6,12 @@
 
 #include <stdbool.h>
 
-/* Catches TERM, INT, USR1 and USR2; a second INT ends the process at once. With `interrupting`,
- * a system call that waits fails when one arrives. */
+/* Catches TERM, INT, HUP, USR1 and USR2; a second INT ends the process at once. With
+ * `interrupting`, a system call that waits fails when one arrives. */
 void dpt_signals_catch(bool interrupting);
+
+/* Leaves it ignored under nohup. */
+void dpt_catch_hang_up(void (*handler)(int), int flags);
 
 /* The signal that asked to stop, or 0. */
 int dpt_stop_signal(void);

@@ -38,6 +38,12 @@ dpt_error *dpt_auc(const float *probabilities, const float *labels, int64_t samp
                    int64_t classes, double *auc)
 {
     DPT_SCOPED_POOL(scratch);
+    *auc = NAN;
+    for (int64_t i = 0; i < samples * classes; i++) {
+        if (isnan(probabilities[i])) {
+            return NULL;
+        }
+    }
     struct ranked *items;
     DPT_TRY(DPT_NEW(scratch, items, samples));
     double sum = 0;

@@ -86,8 +86,7 @@ dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpo
     DPT_TRY(set_as_text(metadata, "progress", dpt_progress_to_json(&checkpoint->progress)));
     DPT_TRY(checkpoint->scores ? set_as_text(metadata, "scores", json_incref(checkpoint->scores))
                                : NULL);
-    return checkpoint->tally ? set_as_text(metadata, "tally", json_incref(checkpoint->tally))
-                             : NULL;
+    return checkpoint->tally ? dpt_tally_save(pool, checkpoint->tally, file) : NULL;
 }
 
 /* "" where there is none. */
@@ -168,28 +167,39 @@ static dpt_error *parse_contents(dpt_pool *pool, const dpt_safetensors *file,
     DPT_TRY(take_tensors(file, &checkpoint->setup));
     DPT_TRY(json_of(pool, file, "progress", &progress));
     DPT_TRY(dpt_progress_from_json(progress, &checkpoint->progress));
-    DPT_TRY(json_of(pool, file, "scores", &checkpoint->scores));
-    return json_of(pool, file, "tally", &checkpoint->tally);
+    return json_of(pool, file, "scores", &checkpoint->scores);
 }
 
 dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file,
                                 dpt_checkpoint *checkpoint)
 {
-    *checkpoint = (dpt_checkpoint){0};
     int64_t version;
     if (!dpt_is_checkpoint(file) || !dpt_parse_integer(text_of(file, "version"), &version)) {
         return dpt_fail("not a dpt checkpoint: it has tensors, but no recipe");
     }
-    if (version != DPT_CHECKPOINT_VERSION) {
+    if (version > DPT_CHECKPOINT_VERSION) {
         return dpt_fail("%s wrote it in format version %" PRId64
                         ", and this dpt reads only up to %d; use a newer dpt",
                         text_of(file, "writer"), version, DPT_CHECKPOINT_VERSION);
     }
+    *checkpoint = (dpt_checkpoint){.version = (int)version};
     dpt_error *error = parse_contents(pool, file, checkpoint);
     if (error) {
         error->status = DPT_EXIT_FAILED; /* a stored recipe's faults are not the user's */
     }
-    return error;
+    bool is_ours = strcmp(text_of(file, "writer"), PACKAGE_STRING) == 0;
+    return is_ours ? error : dpt_context(error, "written by %s", text_of(file, "writer"));
+}
+
+void dpt_checkpoint_keep_weights(const dpt_setup *setup, dpt_safetensors *file)
+{
+    int kept = 0;
+    for (int i = 0; i < file->count; i++) {
+        if (dpt_names_find(&setup->parameters.names, file->arrays[i].name) >= 0) {
+            file->arrays[kept++] = file->arrays[i];
+        }
+    }
+    file->count = kept;
 }
 
 dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole, dpt_safetensors *file)

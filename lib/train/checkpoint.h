@@ -24,10 +24,11 @@ DPT_CHECKED dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *set
                                             dpt_slots *slots);
 
 typedef struct dpt_checkpoint {
+    int version; /* of the file that it was read from */
     dpt_setup setup;
     dpt_progress progress;
-    json_t *scores; /* on the validation set, or NULL where this step has none */
-    json_t *tally;  /* the training sums of an unfinished epoch, or NULL */
+    json_t *scores;         /* on the validation set, or NULL where this step has none */
+    const dpt_tally *tally; /* to be written: the training sums of an unfinished epoch, or NULL */
 } dpt_checkpoint;
 
 /* Lists the tensors and the metadata. The arrays of slots are left without data. */
@@ -39,6 +40,9 @@ bool dpt_is_checkpoint(const dpt_safetensors *file);
  * has its data. The checkpoint does not point into the file. */
 DPT_CHECKED dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensors *file,
                                             dpt_checkpoint *checkpoint);
+
+/* Drops the other tensors from the list. */
+void dpt_checkpoint_keep_weights(const dpt_setup *setup, dpt_safetensors *file);
 
 /* Both from a path. Without `whole` only the header is unpacked. */
 DPT_CHECKED dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole,

@@ -6,6 +6,7 @@
 #include "job/launch.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { BAR_WIDTH = 16, MOST_LINES_PER_EPOCH = 10 };
@@ -31,15 +32,20 @@ static dpt_phrase epoch_phrase(const dpt_display *display)
                          dpt_divide_up(display->planned_steps, display->progress->steps_per_epoch));
 }
 
+static dpt_phrase figure(double value)
+{
+    return isnan(value) ? (dpt_phrase){"undefined"} : dpt_phrase_of("%.4g", value);
+}
+
 /* The loss, and the monitor or else the task's first metric; with `all`, every one. */
 static dpt_phrase scores_phrase(const dpt_metrics *metrics, const dpt_scores *scores, bool all)
 {
-    dpt_phrase phrase = dpt_phrase_of("loss %.4g", scores->values[0]);
+    dpt_phrase phrase = dpt_phrase_of("loss %s", figure(scores->values[0]).text);
     int chosen = metrics->monitor && scores->found[metrics->monitor] ? metrics->monitor : 1;
     for (int i = 1; i < metrics->count; i++) {
         if (scores->found[i] && (all || i == chosen)) {
-            phrase = dpt_phrase_of("%s, %s %.4g", phrase.text, metrics->items[i].name,
-                                   scores->values[i]);
+            phrase = dpt_phrase_of("%s, %s %s", phrase.text, metrics->items[i].name,
+                                   figure(scores->values[i]).text);
         }
     }
     return phrase;

@@ -94,6 +94,18 @@ static dpt_error *take_step(struct loop *loop)
     return NULL;
 }
 
+static dpt_error *validate(struct loop *loop, dpt_scores *scores)
+{
+    DPT_TRY(dpt_evaluate(&loop->validator, scores));
+    if (isfinite(loop->validator.tally.sums[DPT_SUM_OF_LOSSES])) {
+        return NULL;
+    }
+    return dpt_team_agree(loop->team,
+                          dpt_fail("step %" PRId64 ": the validation loss is not finite; lower "
+                                                   "optimizer.lr, or look for huge values in %s",
+                                   loop->progress->step, loop->trainer->valid->path));
+}
+
 static bool improves(double score, double best)
 {
     return isfinite(score) && (isnan(best) || score < best);
@@ -164,7 +176,7 @@ static dpt_error *run_steps(struct loop *loop)
         const dpt_scores *valid = NULL;
         if (dpt_ends_epoch(progress) || dpt_is_finished(progress, loop->recipe)) {
             if (loop->trainer->valid) {
-                DPT_TRY(dpt_evaluate(&loop->validator, &scores));
+                DPT_TRY(validate(loop, &scores));
                 valid = &scores;
             }
             judge(loop, valid);
@@ -186,7 +198,7 @@ static dpt_error *prepare(struct loop *loop)
                 : dpt_weights_draw(engine));
     DPT_TRY(dpt_engine_tally(engine, &loop->step));
     DPT_TRY(dpt_engine_tally(engine, &loop->epoch));
-    DPT_TRY(trainer->state.tally ? dpt_tally_from_json(trainer->state.tally, &loop->epoch) : NULL);
+    DPT_TRY(dpt_tally_load(&loop->epoch, &trainer->source));
     DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, &loop->validator) : NULL);
     DPT_TRY(dpt_batcher_open(trainer->pool, trainer->train, &setup->x, &setup->y, &loop->batcher));
     return dpt_loader_start(trainer->pool, &loop->batcher, &trainer->order, loop->progress->step,

@@ -144,7 +144,7 @@ void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome)
             add_truth(sums + COLUMNS, outcome->truth + row * tally->columns, tally->columns);
         }
         for (int i = 0; outcome->place && i < tally->metrics->count; i++) {
-            sums[HITS + i] += outcome->coverage[row] > 0 &&
+            sums[HITS + i] += outcome->coverage[row] > 0 && !isnan(outcome->loss[row]) &&
                               outcome->place[row] < (float)tally->metrics->items[i].k;
         }
     }
@@ -157,58 +157,50 @@ void dpt_tally_merge(dpt_tally *tally, const dpt_tally *other)
     }
 }
 
-/* Stored by name, so that a later release can add sums and still read these. */
-static dpt_range stored_sums(const dpt_tally *tally, int index, const char **name)
+static dpt_error *save_sums(dpt_pool *pool, const dpt_tally *tally, const char *name,
+                            dpt_range range, dpt_safetensors *file)
 {
-    const struct {
-        const char *name;
-        dpt_range range;
-    } parts[] = {
-        {"samples", {DPT_SUM_OF_SAMPLES, 1}},
-        {"loss", {DPT_SUM_OF_LOSSES, 1}},
-        {"coverage", {COVERAGE, 1}},
-        {"absolute", {ABSOLUTE, 1}},
-        {"square", {SQUARE, 1}},
-        {"hits", {HITS, tally->metrics->count}},
-        {"moments", {COLUMNS, 3 * tally->columns}},
-    };
-    *name = index < DPT_COUNT(parts) ? parts[index].name : NULL;
-    return *name ? parts[index].range : (dpt_range){0};
+    char *full_name;
+    DPT_TRY(dpt_format(pool, &full_name, "tally.%s", name));
+    return dpt_safetensors_add(
+        pool, file,
+        (dpt_array){full_name, DPT_F64, DPT_SHAPE(range.count), tally->sums + range.first, 0});
 }
 
-dpt_error *dpt_tally_to_json(dpt_pool *pool, const dpt_tally *tally, json_t **json)
+dpt_error *dpt_tally_save(dpt_pool *pool, const dpt_tally *tally, dpt_safetensors *file)
 {
-    DPT_TRY(dpt_json_pack(pool, json, "{}"));
-    for (int part = 0;; part++) {
-        const char *name;
-        dpt_range range = stored_sums(tally, part, &name);
-        if (!name) {
-            return NULL;
-        }
-        DPT_TRY(dpt_json_set(*json, name, json_array()));
-        for (int64_t i = 0; i < range.count; i++) {
-            DPT_TRY(dpt_json_append(json_object_get(*json, name),
-                                    dpt_json_number(tally->sums[range.first + i])));
-        }
+    static const char *const names[HITS] = {[DPT_SUM_OF_SAMPLES] = "samples",
+                                            [DPT_SUM_OF_LOSSES] = "loss",
+                                            [COVERAGE] = "coverage",
+                                            [ABSOLUTE] = "absolute",
+                                            [SQUARE] = "square"};
+    for (int i = DPT_SPARE_SUMS; i < HITS; i++) {
+        DPT_TRY(save_sums(pool, tally, names[i], (dpt_range){i, 1}, file));
     }
+    for (int i = 0; i < tally->metrics->count; i++) {
+        const struct dpt_metric *metric = &tally->metrics->items[i];
+        DPT_TRY(metric->kind == DPT_TOP_K
+                    ? save_sums(pool, tally, metric->name, (dpt_range){HITS + i, 1}, file)
+                    : NULL);
+    }
+    return tally->columns
+               ? save_sums(pool, tally, "targets", (dpt_range){COLUMNS, 3 * tally->columns}, file)
+               : NULL;
 }
 
-dpt_error *dpt_tally_from_json(const json_t *json, dpt_tally *tally)
+dpt_error *dpt_tally_load(dpt_tally *tally, const dpt_safetensors *file)
 {
-    for (int part = 0;; part++) {
-        const char *name;
-        dpt_range range = stored_sums(tally, part, &name);
-        if (!name) {
-            return NULL;
-        }
-        const json_t *sums = json_object_get(json, name);
-        if (json_array_size(sums) != (size_t)range.count) {
-            return dpt_fail("the checkpoint's sums of its last epoch are damaged");
-        }
-        for (int64_t i = 0; i < range.count; i++) {
-            tally->sums[range.first + i] = dpt_json_to_number(json_array_get(sums, (size_t)i));
+    DPT_SCOPED_POOL(scratch);
+    dpt_safetensors wanted = {0};
+    DPT_TRY(dpt_tally_save(scratch, tally, &wanted));
+    for (const dpt_array *room = wanted.arrays; room < wanted.arrays + wanted.count; room++) {
+        const dpt_array *stored = dpt_safetensors_find(file, room->name);
+        if (stored) {
+            DPT_TRY(dpt_safetensors_require(file, room, &stored));
+            memcpy((void *)room->data, stored->data, dpt_array_bytes(room));
         }
     }
+    return NULL;
 }
 
 /* Pooled over the columns, each measured from its own mean. */

@@ -58,9 +58,11 @@ void dpt_tally_clear(dpt_tally *tally);
 void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome);
 void dpt_tally_merge(dpt_tally *tally, const dpt_tally *other);
 
-/* Checkpoints keep the sums of an unfinished epoch. */
-DPT_CHECKED dpt_error *dpt_tally_to_json(dpt_pool *pool, const dpt_tally *tally, json_t **json);
-DPT_CHECKED dpt_error *dpt_tally_from_json(const json_t *json, dpt_tally *tally);
+/* Appends the sums as tensors that point into the tally. */
+DPT_CHECKED dpt_error *dpt_tally_save(dpt_pool *pool, const dpt_tally *tally,
+                                      dpt_safetensors *file);
+/* Takes those that the file has, so that a later release can add sums and still read these. */
+DPT_CHECKED dpt_error *dpt_tally_load(dpt_tally *tally, const dpt_safetensors *file);
 
 /* A value for each metric. It is NaN where it is undefined, and absent where it was not found. */
 typedef struct dpt_scores {

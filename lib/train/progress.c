@@ -1,7 +1,6 @@
 #include "train/progress.h"
 
 #include "base/text.h"
-#include "data/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,7 +44,7 @@ json_t *dpt_progress_to_json(const dpt_progress *progress)
     return json_pack(
         "{sI sI si si s{ss ss} s{sI sI so} so s{sI so}}", "step", (json_int_t)progress->step,
         "steps_per_epoch", (json_int_t)progress->steps_per_epoch, "first_ranks",
-        progress->first_ranks, "order", DPT_ORDER_VERSION, "fingerprints", "train",
+        progress->first_ranks, "order", progress->order_version, "fingerprints", "train",
         dpt_phrase_of("%016" PRIx64, progress->train_fingerprint).text, "valid",
         dpt_phrase_of("%016" PRIx64, progress->valid_fingerprint).text, "schedule", "steps",
         (json_int_t)schedule->steps, "falls", (json_int_t)schedule->falls, "plateau",
@@ -82,13 +81,14 @@ dpt_error *dpt_progress_from_json(const json_t *json, dpt_progress *progress)
                             "schedule", &schedule, "early_stop", &patience, "best", "step",
                             &best_step, "score", &best_score));
     if (step < 0 || step > DPT_MOST_ELEMENTS || steps_per_epoch < 1 ||
-        steps_per_epoch > DPT_MOST_ELEMENTS || first_ranks < 1 || order != DPT_ORDER_VERSION) {
+        steps_per_epoch > DPT_MOST_ELEMENTS || first_ranks < 1) {
         return dpt_fail("its position in the run is damaged");
     }
     *progress = (dpt_progress){
         .step = step,
         .steps_per_epoch = steps_per_epoch,
         .first_ranks = first_ranks,
+        .order_version = order,
         .train_fingerprint = strtoull(train, NULL, 16),
         .valid_fingerprint = strtoull(valid, NULL, 16),
         .best_step = best_step,

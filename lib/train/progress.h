@@ -7,6 +7,7 @@
 typedef struct dpt_progress {
     int64_t step; /* how many are done */
     int64_t steps_per_epoch;
+    int order_version;
     int first_ranks;                               /* that the run started on */
     uint64_t train_fingerprint, valid_fingerprint; /* 0 without such a set */
     dpt_schedule schedule;

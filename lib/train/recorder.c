@@ -33,6 +33,7 @@ static dpt_error *claim(dpt_trainer *trainer)
             run->path);
     }
     DPT_TRY(dpt_rundir_repair(run, &trainer->newest));
+    DPT_TRY(trainer->newest.path ? NULL : dpt_rundir_set_aside(run));
     return dpt_rundir_begin(run, &trainer->state.setup.recipe);
 }
 
@@ -99,13 +100,12 @@ static dpt_error *take_snapshot(dpt_recorder *recorder, dpt_engine *engine, cons
 {
     DPT_SCOPED_POOL(scratch);
     dpt_checkpoint state = recorder->trainer->state;
-    state.scores = state.tally = NULL;
+    state.scores = NULL;
+    state.tally = dpt_ends_epoch(&state.progress) ? NULL : epoch;
     if (valid) {
         DPT_TRY(dpt_json_pack(scratch, &state.scores, "{}"));
         DPT_TRY(dpt_scores_to_json(&state.setup.metrics, valid, state.scores));
     }
-    DPT_TRY(dpt_ends_epoch(&state.progress) ? NULL
-                                            : dpt_tally_to_json(scratch, epoch, &state.tally));
     return dpt_weights_snapshot(&snapshot->pool, engine, &state, &snapshot->image);
 }
 
@@ -140,7 +140,10 @@ dpt_error *dpt_recorder_close(dpt_recorder *recorder, dpt_error *error)
     if (!error) {
         return unsaved;
     }
-    dpt_error_free(unsaved);
+    if (unsaved) {
+        dpt_warn("%s", unsaved->message);
+        dpt_error_free(unsaved);
+    }
     if (recorder->trainer->state.progress.step == 0) {
         dpt_rundir_abandon(&recorder->trainer->run);
     }

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char recipe_mark[] = "# Written by dpt-train";
@@ -77,6 +78,26 @@ dpt_error *dpt_rundir_check_ours(const dpt_rundir *run)
                               "or name another directory with -o",
                               foreign)
                    : NULL;
+}
+
+dpt_error *dpt_rundir_set_aside(const dpt_rundir *run)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct stat status;
+    if (stat(run->journal, &status) != 0 || status.st_size == 0) {
+        return NULL;
+    }
+    char *journal;
+    char *recipe;
+    int number = 0;
+    do {
+        DPT_TRY(dpt_format(scratch, &journal, "%s.%d", run->journal, ++number));
+        DPT_TRY(dpt_format(scratch, &recipe, "%s.%d", run->recipe, number));
+    } while (dpt_exists(journal) || dpt_exists(recipe));
+    dpt_warn("%s has no checkpoint, so the run starts again; its earlier log is now %s", run->path,
+             journal);
+    DPT_TRY(dpt_rename(run->journal, journal));
+    return dpt_exists(run->recipe) ? dpt_rename(run->recipe, recipe) : NULL;
 }
 
 static dpt_error *remove_temporaries(const dpt_rundir *run)
@@ -181,6 +202,9 @@ static dpt_error *try_checkpoint(dpt_pool *pool, const char *path, dpt_newest *n
         newest->path = path;
         return NULL;
     }
+    if (dpt_is_out_of_memory(damage)) {
+        return dpt_context(damage, "%s", path);
+    }
     dpt_warn("%s: %s", path, damage->message);
     dpt_error_free(damage);
     return dpt_names_add(pool, &newest->damaged, path, strlen(path));
@@ -189,13 +213,16 @@ static dpt_error *try_checkpoint(dpt_pool *pool, const char *path, dpt_newest *n
 dpt_error *dpt_rundir_newest(dpt_pool *pool, const dpt_rundir *run, dpt_newest *newest)
 {
     *newest = (dpt_newest){0};
-    DPT_TRY(dpt_exists(run->last) ? try_checkpoint(pool, run->last, newest) : NULL);
-    if (newest->path || !dpt_exists(run->path)) {
+    if (!dpt_exists(run->path)) {
         return NULL;
     }
     dpt_names paths;
     int64_t *steps;
     DPT_TRY(dpt_rundir_list(pool, run, &paths));
+    DPT_TRY(dpt_exists(run->last) ? try_checkpoint(pool, run->last, newest) : NULL);
+    if (newest->path) {
+        return NULL;
+    }
     int64_t others = paths.count - newest->damaged.count;
     DPT_TRY(DPT_NEW(pool, steps, others));
     for (int64_t i = 0; i < others; i++) {
@@ -235,7 +262,7 @@ dpt_error *dpt_rundir_prune(dpt_pool *pool, const dpt_rundir *run, int64_t keep,
     DPT_SCOPED_POOL(scratch);
     dpt_names paths;
     DPT_TRY(list_epochs(scratch, run, &paths));
-    for (int64_t i = 0; i < paths.count - keep; i++) {
+    for (int64_t i = 0; i < paths.count && paths.count - i > keep; i++) {
         if (unlink(paths.items[i]) != 0 && errno != ENOENT) {
             return dpt_fail_system("cannot remove %s", paths.items[i]);
         }

@@ -21,6 +21,8 @@ DPT_CHECKED dpt_error *dpt_rundir_epoch_path(dpt_pool *pool, const dpt_rundir *r
 DPT_CHECKED dpt_error *dpt_rundir_lock(dpt_rundir *run);
 /* Fails if a run there would overwrite files that dpt did not write. */
 DPT_CHECKED dpt_error *dpt_rundir_check_ours(const dpt_rundir *run);
+/* For a run that starts again without checkpoints: gives its log and its recipe other names. */
+DPT_CHECKED dpt_error *dpt_rundir_set_aside(const dpt_rundir *run);
 /* Writes the recipe, and removes what a killed writer left half done. */
 DPT_CHECKED dpt_error *dpt_rundir_begin(const dpt_rundir *run, const dpt_recipe *recipe);
 /* Takes back dpt_rundir_begin for a run that never made a step. */

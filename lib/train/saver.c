@@ -19,7 +19,7 @@ struct dpt_saver {
     dpt_snapshot waiting; /* without an image if none does */
 
     pthread_t thread;
-    bool started;
+    bool started, failed;
     atomic_bool done;
     dpt_snapshot writing; /* these three are the thread's until it is joined */
     dpt_error *error;
@@ -76,12 +76,14 @@ static dpt_error *join(dpt_saver *saver)
     }
     dpt_error *error = saver->error;
     saver->error = NULL;
+    /* What follows a lost best would record it as saved. */
+    saver->failed |= error != NULL;
     return error;
 }
 
 static dpt_error *write_waiting(dpt_saver *saver)
 {
-    if (!saver->waiting.image.data) {
+    if (!saver->waiting.image.data || saver->failed) {
         return NULL;
     }
     DPT_TRY(join(saver));

@@ -21,7 +21,7 @@ DPT_CHECKED dpt_error *dpt_saver_open(dpt_pool *pool, const dpt_rundir *run,
                                       const dpt_journal *journal, const dpt_recipe *recipe,
                                       int threads, dpt_saver **saver);
 
-/* Each of these also reports an earlier write that failed. */
+/* Each of these also reports an earlier write that failed. After that, nothing is written. */
 DPT_CHECKED dpt_error *dpt_saver_submit(dpt_saver *saver, dpt_snapshot snapshot);
 /* Never blocks. Call it often, so that what waits gets written. */
 DPT_CHECKED dpt_error *dpt_saver_poll(dpt_saver *saver);

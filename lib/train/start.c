@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "data/fit.h"
 #include "train/survey.h"
 #include "train/weights.h"
@@ -46,15 +47,8 @@ static dpt_error *open_sets(dpt_trainer *trainer, const dpt_recipe *recipe)
     dpt_team *team = trainer->team;
     DPT_TRY(
         dpt_team_agree(team, open_set(trainer, "data.train", recipe->data.train, &trainer->train)));
-    DPT_TRY(
-        dpt_team_agree(team, open_set(trainer, "data.valid", recipe->data.valid, &trainer->valid)));
-    if (!dpt_team_all_equal(team,
-                            fingerprint_of(trainer->train) + 3 * fingerprint_of(trainer->valid))) {
-        return dpt_team_agree(
-            team,
-            dpt_fail("the ranks find different data under the paths data.train and data.valid"));
-    }
-    return NULL;
+    return dpt_team_agree(team,
+                          open_set(trainer, "data.valid", recipe->data.valid, &trainer->valid));
 }
 
 static dpt_error *check_sets(dpt_trainer *trainer)
@@ -94,6 +88,17 @@ static void warn_of_idle_monitor(const dpt_trainer *trainer)
     }
 }
 
+static void warn_of_other_classes(const dpt_trainer *trainer, const char *path,
+                                  const dpt_names *theirs)
+{
+    const dpt_schema *schema = &trainer->train->schema;
+    int y = dpt_schema_find(schema, "y");
+    if (y >= 0 && theirs->count && !dpt_names_equal(theirs, &schema->fields[y].classes)) {
+        dpt_warn("%s was trained on other classes, so its outputs start out meaning %s", path,
+                 dpt_names_phrase(theirs).text);
+    }
+}
+
 /* Weights that come from a checkpoint expect inputs as its transform gave them. */
 static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_form **known_input)
 {
@@ -103,7 +108,8 @@ static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_fo
     }
     DPT_TRY(DPT_NEW(trainer->pool, origin, 1));
     DPT_TRY(dpt_context(dpt_checkpoint_parse(trainer->pool, &trainer->source, origin), "%s", path));
-    trainer->source.count = origin->setup.parameters.count;
+    dpt_checkpoint_keep_weights(&origin->setup, &trainer->source);
+    warn_of_other_classes(trainer, path, &origin->setup.y.field.classes);
     const char *theirs = dpt_recipe_setting(&origin->setup.recipe, "data.transform")->text;
     const char *ours = dpt_recipe_setting(&trainer->state.setup.recipe, "data.transform")->text;
     if (strcmp(theirs ? theirs : "", ours ? ours : "") != 0) {
@@ -139,6 +145,7 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
     int64_t steps_per_epoch = dpt_steps_per_epoch(&trainer->order);
     trainer->state.progress = (dpt_progress){
         .steps_per_epoch = steps_per_epoch,
+        .order_version = DPT_ORDER_VERSION,
         .first_ranks = team->size,
         .train_fingerprint = fingerprint_of(trainer->train),
         .valid_fingerprint = fingerprint_of(trainer->valid),
@@ -170,6 +177,11 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     dpt_checkpoint *state = &trainer->state;
     dpt_recipe recipe = state->setup.recipe;
     DPT_TRY(dpt_checkpoint_parse(trainer->pool, &trainer->source, state));
+    if (state->progress.order_version != DPT_ORDER_VERSION) {
+        return dpt_fail(
+            "it takes its samples in an order (version %d) that this dpt lacks; use a newer dpt",
+            state->progress.order_version);
+    }
     const dpt_recipe *begun = &state->setup.recipe;
     DPT_TRY(dpt_recipe_resolve(&recipe, state->progress.first_ranks));
     if (!recipe.model.architecture.outputs && begun->model.architecture.outputs &&

@@ -1,5 +1,6 @@
 #include "train/survey.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "data/fit.h"
 
@@ -86,6 +87,19 @@ static dpt_error *weigh_classes(dpt_setup *setup, const double *counts)
     return NULL;
 }
 
+static void warn_of_empty_classes(const dpt_dataset *train, const double *counts, int64_t classes)
+{
+    int64_t empty = 0;
+    for (int64_t i = 0; i < classes; i++) {
+        empty += counts[i] == 0;
+    }
+    if (empty) {
+        dpt_warn("%s has no sample of %" PRId64 " of the %" PRId64
+                 " classes, so the model cannot learn those",
+                 train->path, empty, classes);
+    }
+}
+
 static dpt_error *survey_classes(dpt_team *team, dpt_dataset *train, dpt_setup *setup)
 {
     DPT_SCOPED_POOL(scratch);
@@ -101,6 +115,7 @@ static dpt_error *survey_classes(dpt_team *team, dpt_dataset *train, dpt_setup *
             team,
             dpt_fail("%s: y has only one class, so there is nothing to tell apart", train->path));
     }
+    warn_of_empty_classes(train, counts, recipe->model.architecture.outputs);
     return recipe->loss.balanced ? weigh_classes(setup, counts) : NULL;
 }
 

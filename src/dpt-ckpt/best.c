@@ -1,12 +1,13 @@
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "dpt-ckpt/ckpt.h"
 
 #include <string.h>
 
 struct candidate {
     const char *path;
-    struct dpt_metric monitor;
+    dpt_phrase monitor;
     double score; /* lower is better */
 };
 
@@ -15,11 +16,14 @@ static dpt_error *consider(const char *path, struct candidate *best)
     DPT_SCOPED_POOL(scratch);
     dpt_checkpoint checkpoint;
     DPT_TRY(peek_checkpoint(scratch, path, &checkpoint));
-    struct candidate candidate = {path, *monitor_of(&checkpoint), checkpoint.progress.best_score};
-    candidate.score *= candidate.monitor.higher_is_better ? -1 : 1;
-    if (best->path && strcmp(best->monitor.name, candidate.monitor.name) != 0) {
+    const struct dpt_metric *monitor = monitor_of(&checkpoint);
+    const char *name =
+        monitor->kind == DPT_LOSS ? dpt_loss_of(&checkpoint.setup.recipe)->name : monitor->name;
+    struct candidate candidate = {path, dpt_phrase_of("%s", name), checkpoint.progress.best_score};
+    candidate.score *= monitor->higher_is_better ? -1 : 1;
+    if (best->path && strcmp(best->monitor.text, candidate.monitor.text) != 0) {
         return dpt_fail("%s is judged by %s but %s by %s, so they do not compare", best->path,
-                        best->monitor.name, path, candidate.monitor.name);
+                        best->monitor.text, path, candidate.monitor.text);
     }
     if (!best->path || candidate.score < best->score) {
         *best = candidate;

@@ -68,8 +68,8 @@ static dpt_error *run(cli_call *call)
     if (only) {
         DPT_TRY(select_prefixed(call->pool, &file, &chosen));
     } else {
-        chosen =
-            (dpt_safetensors){.arrays = file.arrays, .count = checkpoint.setup.parameters.count};
+        chosen = file;
+        dpt_checkpoint_keep_weights(&checkpoint.setup, &chosen);
     }
     uint8_t *image;
     DPT_TRY(dpt_json_pack(call->pool, &chosen.metadata, "{ss}", "format", "pt"));

@@ -34,8 +34,8 @@ static dpt_error *print_json(dpt_pool *pool, const dpt_checkpoint *checkpoint,
     }
     json_t *info;
     DPT_TRY(dpt_json_pack(
-        pool, &info, "{si ss sI sI sI sb ss sO? s{sI so} so sO sO}", "version",
-        DPT_CHECKPOINT_VERSION, "family", dpt_family_of(&setup->recipe)->name, "parameters",
+        pool, &info, "{si ss sI sI sI sb ss sO? s{sI so} so sO sO}", "version", checkpoint->version,
+        "family", dpt_family_of(&setup->recipe)->name, "parameters",
         (json_int_t)count_weights(&setup->parameters), "step", (json_int_t)progress->step, "epoch",
         (json_int_t)dpt_epoch_of(progress), "finished", dpt_is_finished(progress, &setup->recipe),
         "monitor", monitor_of(checkpoint)->name, "valid", checkpoint->scores, "best", "step",

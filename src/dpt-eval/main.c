@@ -1,6 +1,8 @@
+#include "base/file.h"
 #include "common/ranks.h"
 #include "data/fit.h"
 #include "data/join.h"
+#include "job/signals.h"
 #include "train/predictions.h"
 #include "train/separation.h"
 #include "train/survey.h"
@@ -27,8 +29,12 @@ static bool is_standard(const char *path)
     return path && strcmp(path, "-") == 0;
 }
 
-static dpt_error *check_paths(const dpt_team *team, const char *dataset)
+static dpt_error *check_paths(const dpt_team *team, const char *checkpoint, const char *dataset)
 {
+    if (dpt_is_directory(checkpoint)) {
+        return dpt_fail("%s is a directory; name a checkpoint, such as %s/best.ckpt", checkpoint,
+                        checkpoint);
+    }
     DPT_TRY(ranks_check_stream(team, dataset));
     for (const struct output *output = outputs; output < outputs + DPT_COUNT(outputs); output++) {
         DPT_TRY(ranks_check_stream(team, output->path));
@@ -48,6 +54,7 @@ static dpt_error *open_set(dpt_pool *pool, const char *path, dpt_dataset **set)
     const char *temporary = getenv("TMPDIR");
     dpt_reader *reader;
     char *beside;
+    dpt_signals_catch(true); /* a pipe may keep us waiting */
     DPT_TRY(dpt_reader_open(pool, path, &reader));
     DPT_TRY(dpt_format(pool, &beside, "%s/dpt-eval", temporary && *temporary ? temporary : "/tmp"));
     DPT_TRY(dpt_spool(pool, reader, beside, &path));
@@ -102,12 +109,12 @@ static dpt_error *report(dpt_pool *pool, const dpt_metrics *metrics, const dpt_s
 
 static dpt_error *work(cli_call *call, dpt_team *team, dpt_backend *backend)
 {
-    dpt_engine engine;
-    dpt_dataset *set;
+    dpt_engine engine = {0};
+    dpt_dataset *set = NULL;
     dpt_evaluator evaluator;
     dpt_separation separation;
     dpt_scores scores;
-    DPT_TRY(dpt_team_agree(team, check_paths(team, call->operands[1])));
+    DPT_TRY(dpt_team_agree(team, check_paths(team, call->operands[0], call->operands[1])));
     DPT_TRY(load_model(call->pool, team, backend, call->operands[0], &engine));
     DPT_TRY(dpt_team_agree(team, open_set(call->pool, call->operands[1], &set)));
     DPT_TRY(dpt_check_shards(team, set));

@@ -80,3 +80,13 @@ statuses() {
     same "$(statuses dpt-train -n 2 r.ini)" "2 2 2"
     refuses 1 "-n needs no-mpirun" env DPT_MPIRUN=no-mpirun dpt-train -n 2 r.ini
 }
+
+@test "ranks that see different data under one path are stopped" {
+    dpt-train -o run r.ini
+    mkdir here there
+    cp -r jets/train here/set
+    cp -r jets/valid there/set
+    command=(dpt-eval --predict p.npy "$PWD/run/last.ckpt" set)
+    run -1 mpi -n 1 --wdir here "${command[@]}" : -n 1 --wdir there "${command[@]}"
+    [[ $output == *"the ranks find different data under the path set"* ]]
+}

@@ -48,8 +48,8 @@ finishes_alike() {
 }
 
 @test "a signal saves the step that is under way and exits 75" {
-    start_endless "$DPT_BUILD/dpt-train"
-    kill -TERM "$trainer"
+    start_endless env --default-signal=HUP "$DPT_BUILD/dpt-train"
+    kill -HUP "$trainer"
     await_trainer 75
     [[ ! -s out ]]
     same "$(step_of run/last.ckpt)" "$(tail -1 run/metrics.jsonl | jq .step)"
@@ -118,4 +118,20 @@ finishes_alike() {
     dpt-train -n 3 -o run r.ini "${more[@]}"
     dpt-train -o whole r.ini
     same_losses run whole 1e-5
+}
+
+@test "data that is cut and compressed anew is the same data" {
+    dpt-train -o run r.ini train.epochs=1
+    dpt-shard cat --gzip --shard-size 3K -o again jets/train
+    dpt-train -o run r.ini data.train=again
+    dpt-train -o whole r.ini
+    same_run run whole
+}
+
+@test "a run that starts again keeps its earlier log" {
+    dpt-train -o run r.ini
+    rm run/*.ckpt
+    dpt-train -o run r.ini train.epochs=1
+    same "$(wc -l <run/metrics.jsonl) $(wc -l <run/metrics.jsonl.1)" "9 36"
+    grep -qx "epochs = 4" run/recipe.ini.1
 }

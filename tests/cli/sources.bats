@@ -20,7 +20,10 @@ packed() { dpt-shard pack "$@" | dpt-shard dump; }
 @test "a table without a header keeps its first row" {
     needs_package LIBCSV
     printf '0.5,7\n1.5,8\n' >t.csv
-    same "$(packed x=t.csv:1 y=t.csv:2)" $'x,y\n0.5,7\n1.5,8'
+    printf '5.0e-01 7\n1.5e+00 8\n' >t.txt
+    for file in t.csv t.txt; do
+        same "$(packed "x=$file:1" "y=$file:2")" $'x,y\n0.5,7\n1.5,8'
+    done
 }
 
 @test "a table's faults are named with their place" {
@@ -63,6 +66,11 @@ packed() { dpt-shard pack "$@" | dpt-shard dump; }
     printf '%%%%MatrixMarket matrix coordinate integer general\n%%\n3 2 3\n3 2 7\n1 1 5\n2 2 1\n' \
         >tenx/matrix.mtx
     same "$(packed x=tenx)" $'CD4,CD8,CD4-1,id\n5,0,0,AAC-1\n0,1,7,AAG-1'
+    if grep -q "define HAVE_LIBCSV" "$DPT_BUILD/config.h"; then
+        printf 'barcode,kind\nAAG-1,B\nAAC-1,T\n' >turned.csv
+        refuses 1 "'AAG-1' is sample 2 of tenx but sample 1 of turned.csv" \
+            dpt-shard pack -o a x=tenx label=turned.csv:kind
+    fi
     sed -i 's/^3 2 7/4 2 7/' tenx/matrix.mtx
     refuses 1 "matrix.mtx: line 4" dpt-shard pack -o a x=tenx
 }

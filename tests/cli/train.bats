@@ -170,3 +170,17 @@ setup() {
     grep -q "this job has 4 tasks, but only one rank runs" err
     refuses 1 "no CUDA backend" dpt-train --device cuda r.ini
 }
+
+@test "a last step that diverges never becomes the best" {
+    refuses 1 "step 1: the validation loss is not finite" dpt-train -o run r.ini optimizer.name=sgd \
+        optimizer.lr=1e30 train.batch=203 train.monitor=accuracy
+    [[ ! -e run/best.ckpt && ! -e run/last.ckpt ]]
+}
+
+@test "after a best that could not be written, no checkpoint claims it" {
+    dpt-train -o run r.ini train.epochs=1
+    rm run/best.ckpt
+    mkdir -p run/best.ckpt/blocked
+    refuses 1 "cannot write run/best.ckpt" dpt-train -o run r.ini checkpoint.every_steps=1
+    dpt-ckpt info --json run/last.ckpt | holds '.best.step == 7 and .step == 13'
+}

@@ -157,6 +157,13 @@ def test_a_checkpoint_is_gzip_and_safetensors(compression):
         np.testing.assert_allclose(second, 0.1 * first**2, rtol=1e-4, atol=1e-20)
 
 
+def test_a_checkpoint_from_within_an_epoch_opens_in_pytorch():
+    pack("train", x=np.ones((64, 2)), y=np.ones(64))
+    write_recipe(BASE | {"loss.name": "mse", "model.widths": 3, "train.steps": 1})
+    Path("c.safetensors").write_bytes(gzip.decompress(Path(dpt("train", "r.ini")).read_bytes()))
+    assert safetensors.torch.load_file("c.safetensors")["tally.samples"].item() == 32
+
+
 def test_init_takes_any_type_of_float():
     pack("train", x=np.ones((4, 3)), y=np.ones(4))
     recipe = twin.read_recipe(write_recipe(BASE | {"loss.name": "mse", "optimizer.lr": 0}))

@@ -42,7 +42,7 @@ static inline float with_momentum(const struct pass *p, int64_t i, float directi
 DPT_VECTORISED static void descend(struct pass p, dpt_rule rule, int64_t first, int64_t end)
 {
     bool momentum = p.first_decay != 0;
-    if (rule == DPT_SGD && !momentum) {
+    if (rule == DPT_SGD && !momentum) { /* NOLINT(bugprone-branch-clone): it skips OpenMP loops */
         DESCEND(g)
     } else if (rule == DPT_SGD) {
         DESCEND(with_momentum(&p, i, g))

@@ -1,0 +1,10 @@
+/* Fields pair their samples by position. Where two name them, the names must not say otherwise. */
+#ifndef DPT_IMPORT_PAIRING_H
+#define DPT_IMPORT_PAIRING_H
+
+#include "import/input.h"
+
+/* Fails if `other` has a sample of `x` in another place. */
+DPT_CHECKED dpt_error *dpt_check_pairing(const dpt_input *x, const dpt_input *other);
+
+#endif
