@@ -36,6 +36,12 @@ DPT_OPTIONAL([LZF], [lzf], [liblzf], [lzf.h], [lzf], [lzf_decompress],
              [liblzf-dev], [HDF5 sources that h5py compressed with LZF])
 DPT_OPTIONAL([LIBCSV], [libcsv], [libcsv], [csv.h], [csv], [csv_init],
              [libcsv-dev], [CSV and TSV sources])
+DPT_OPTIONAL([NETCDF], [netcdf], [netcdf], [netcdf.h], [netcdf], [nc_open],
+             [libnetcdf-dev], [NetCDF sources])
+DPT_OPTIONAL([PNG], [png], [libpng], [png.h], [png], [png_read_info],
+             [libpng-dev], [PNG sources])
+DPT_OPTIONAL([NIFTI], [nifti], [nifti2], [nifti2_io.h], [nifti2], [nifti_image_read],
+             [libnifti2-dev and libniftiio-dev], [NIfTI sources], [nifti])
 DPT_OPTIONAL([CMOCKA], [cmocka], [cmocka], [stdio.h], [cmocka], [_cmocka_run_group_tests],
              [libcmocka-dev], [unit tests])
 

@@ -4,16 +4,18 @@ noinst_LIBRARIES = lib/libdpt.a
 lib_libdpt_a_SOURCES =
 
 lib_libdpt_a_SOURCES += \
-    lib/base/atomic.c lib/base/atomic.h lib/base/clock.h lib/base/dtype.c lib/base/dtype.h \
-    lib/base/error.c lib/base/error.h lib/base/file.c lib/base/file.h lib/base/log.c \
-    lib/base/log.h lib/base/names.c lib/base/names.h lib/base/pool.c lib/base/pool.h \
-    lib/base/random.c lib/base/random.h lib/base/shape.c lib/base/shape.h lib/base/text.c \
-    lib/base/text.h lib/base/thread.h lib/base/vector.h
+    lib/base/atomic.c lib/base/atomic.h lib/base/blend.h lib/base/calendar.c lib/base/calendar.h \
+    lib/base/clock.h lib/base/dtype.c lib/base/dtype.h lib/base/error.c lib/base/error.h \
+    lib/base/file.c lib/base/file.h lib/base/log.c lib/base/log.h lib/base/names.c \
+    lib/base/names.h lib/base/pool.c lib/base/pool.h lib/base/random.c lib/base/random.h \
+    lib/base/shape.c lib/base/shape.h lib/base/text.c lib/base/text.h lib/base/thread.h \
+    lib/base/vector.h
 
 lib_libdpt_a_SOURCES += \
-    lib/format/csv.c lib/format/csv.h lib/format/gzip.c lib/format/gzip.h lib/format/json.c \
-    lib/format/json.h lib/format/npy.c lib/format/npy.h lib/format/safetensors.c \
-    lib/format/safetensors.h
+    lib/format/chart.c lib/format/chart.h lib/format/chart_svg.c lib/format/chart_text.c \
+    lib/format/csv.c lib/format/csv.h lib/format/events.c lib/format/events.h lib/format/gzip.c \
+    lib/format/gzip.h lib/format/json.c lib/format/json.h lib/format/npy.c lib/format/npy.h \
+    lib/format/safetensors.c lib/format/safetensors.h
 
 lib_libdpt_a_SOURCES += \
     lib/job/cores.c lib/job/cores.h lib/job/job.c lib/job/job.h lib/job/launch.c lib/job/launch.h \
@@ -23,11 +25,13 @@ lib_libdpt_a_SOURCES += \
     lib/graph/backward.c lib/graph/backward.h lib/graph/functions.h lib/graph/fuse.c \
     lib/graph/graph.c lib/graph/graph.h lib/graph/memory.c lib/graph/operators.c \
     lib/graph/operators.h lib/graph/parameters.c lib/graph/parameters.h lib/graph/plan.c \
-    lib/graph/plan.h lib/graph/simplify.c
+    lib/graph/plan.h lib/graph/simplify.c lib/graph/spatial.c lib/graph/spatial.h
 
 lib_libdpt_a_SOURCES += \
-    lib/backend/backend.c lib/backend/backend.h lib/backend/cpu/cpu.c lib/backend/cpu/cpu.h \
-    lib/backend/cpu/kernel.h lib/backend/cpu/map.c lib/backend/cpu/matmul.c \
+    lib/backend/backend.c lib/backend/backend.h lib/backend/cpu/convolution.c \
+    lib/backend/cpu/cpu.c lib/backend/cpu/cpu.h lib/backend/cpu/kernel.c lib/backend/cpu/kernel.h \
+    lib/backend/cpu/lines.c lib/backend/cpu/map.c lib/backend/cpu/matmul.c \
+    lib/backend/cpu/max_pool.c lib/backend/cpu/statistics.c lib/backend/cpu/stencil.h \
     lib/backend/cpu/uniform.c lib/backend/cpu/update.c lib/backend/team.c lib/backend/team.h \
     lib/backend/transport.h
 if HAVE_MPI
@@ -36,51 +40,69 @@ lib_libdpt_a_SOURCES += \
 endif
 if HAVE_ONEDNN
 lib_libdpt_a_SOURCES += \
-    lib/backend/cpu/onednn.c
+    lib/backend/cpu/onednn.c lib/backend/cpu/onednn.h lib/backend/cpu/onednn_convolution.c \
+    lib/backend/cpu/onednn_matmul.c
 endif
 
 lib_libdpt_a_SOURCES += \
-    lib/data/batch.c lib/data/batch.h lib/data/dataset.c lib/data/dataset.h lib/data/dump.c \
-    lib/data/dump.h lib/data/feed.c lib/data/feed.h lib/data/fit.c lib/data/fit.h lib/data/join.c \
-    lib/data/join.h lib/data/loader.c lib/data/loader.h lib/data/match.c lib/data/match.h \
-    lib/data/order.c lib/data/order.h lib/data/reader.c lib/data/reader.h lib/data/schema.c \
-    lib/data/schema.h lib/data/shard.c lib/data/shard.h lib/data/split.c lib/data/split.h \
-    lib/data/stage.c lib/data/stage.h lib/data/stream.c lib/data/stream.h lib/data/synth.c \
-    lib/data/synth.h lib/data/transform.c lib/data/transform.h lib/data/writer.c lib/data/writer.h
+    lib/data/augment.c lib/data/augment.h lib/data/batch.c lib/data/batch.h lib/data/dataset.c \
+    lib/data/dataset.h lib/data/dump.c lib/data/dump.h lib/data/feed.c lib/data/feed.h \
+    lib/data/fit.c lib/data/fit.h lib/data/join.c lib/data/join.h lib/data/loader.c \
+    lib/data/loader.h lib/data/match.c lib/data/match.h lib/data/order.c lib/data/order.h \
+    lib/data/reader.c lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c \
+    lib/data/shard.h lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h \
+    lib/data/stream.c lib/data/stream.h lib/data/synth.c lib/data/synth.h lib/data/transform.c \
+    lib/data/transform.h lib/data/windows.c lib/data/windows.h lib/data/writer.c lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
     lib/import/entries.c lib/import/entries.h lib/import/input.c lib/import/input.h \
     lib/import/lines.c lib/import/lines.h lib/import/npy.c lib/import/pack.c lib/import/pack.h \
-    lib/import/pairing.c lib/import/pairing.h \
-    lib/import/source.c lib/import/source.h lib/import/tenx.c
+    lib/import/pairing.c lib/import/pairing.h lib/import/resize.c lib/import/resize.h \
+    lib/import/source.c lib/import/source.h lib/import/template.c lib/import/template.h \
+    lib/import/tenx.c
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
     lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_sparse.c lib/import/hdf5.c
-if HAVE_LZF
-lib_libdpt_a_SOURCES += lib/import/h5_lzf.c
-endif
 endif
 if HAVE_LIBCSV
 lib_libdpt_a_SOURCES += \
     lib/import/rows.c lib/import/rows.h lib/import/table.c
 endif
+if HAVE_HDF5
+if HAVE_LZF
+lib_libdpt_a_SOURCES += \
+    lib/import/h5_lzf.c
+endif
+endif
+if HAVE_NETCDF
+lib_libdpt_a_SOURCES += \
+    lib/import/nc.c lib/import/nc.h lib/import/nc_values.c lib/import/netcdf.c
+endif
+if HAVE_NIFTI
+lib_libdpt_a_SOURCES += \
+    lib/import/nifti.c
+endif
+if HAVE_PNG
+lib_libdpt_a_SOURCES += \
+    lib/import/png.c
+endif
 
 lib_libdpt_a_SOURCES += \
-    lib/model/autoencoder.c lib/model/cross_entropy.c lib/model/family.c lib/model/family.h \
-    lib/model/layers.c lib/model/layers.h lib/model/loss.c lib/model/loss.h lib/model/mlp.c \
-    lib/model/regression.c
+    lib/model/autoencoder.c lib/model/convlstm.c lib/model/cross_entropy.c lib/model/detection.c \
+    lib/model/family.c lib/model/family.h lib/model/layers.c lib/model/layers.h lib/model/loss.c \
+    lib/model/loss.h lib/model/mlp.c lib/model/regression.c lib/model/resnet3d.c
 
 lib_libdpt_a_SOURCES += \
-    lib/train/auc.c lib/train/auc.h lib/train/checkpoint.c lib/train/checkpoint.h \
-    lib/train/clusters.c lib/train/clusters.h lib/train/display.c lib/train/display.h \
-    lib/train/dry_run.c lib/train/engine.c lib/train/engine.h lib/train/evaluate.c \
-    lib/train/evaluate.h lib/train/ini.c lib/train/ini.h lib/train/journal.c lib/train/journal.h \
-    lib/train/loop.c lib/train/metrics.c lib/train/metrics.h lib/train/objective.c \
-    lib/train/objective.h lib/train/optimizer.c lib/train/optimizer.h lib/train/predictions.c \
-    lib/train/predictions.h lib/train/progress.c lib/train/progress.h lib/train/recipe.c \
-    lib/train/recipe.h lib/train/recipe_keys.c lib/train/recipe_keys.h lib/train/recipe_values.c \
-    lib/train/recorder.c lib/train/recorder.h lib/train/rundir.c lib/train/rundir.h \
-    lib/train/saver.c lib/train/saver.h lib/train/schedule.c lib/train/schedule.h \
-    lib/train/separation.c lib/train/separation.h lib/train/setup.c lib/train/setup.h \
-    lib/train/start.c lib/train/survey.c lib/train/survey.h lib/train/trainer.h \
-    lib/train/weights.c lib/train/weights.h
+    lib/train/auc.c lib/train/auc.h lib/train/board.c lib/train/board.h lib/train/checkpoint.c \
+    lib/train/checkpoint.h lib/train/clusters.c lib/train/clusters.h lib/train/display.c \
+    lib/train/display.h lib/train/dry_run.c lib/train/engine.c lib/train/engine.h \
+    lib/train/evaluate.c lib/train/evaluate.h lib/train/ini.c lib/train/ini.h lib/train/journal.c \
+    lib/train/journal.h lib/train/loop.c lib/train/metrics.c lib/train/metrics.h \
+    lib/train/objective.c lib/train/objective.h lib/train/optimizer.c lib/train/optimizer.h \
+    lib/train/predictions.c lib/train/predictions.h lib/train/progress.c lib/train/progress.h \
+    lib/train/recipe.c lib/train/recipe.h lib/train/recipe_keys.c lib/train/recipe_keys.h \
+    lib/train/recipe_values.c lib/train/recorder.c lib/train/recorder.h lib/train/rundir.c \
+    lib/train/rundir.h lib/train/saver.c lib/train/saver.h lib/train/schedule.c \
+    lib/train/schedule.h lib/train/separation.c lib/train/separation.h lib/train/setup.c \
+    lib/train/setup.h lib/train/start.c lib/train/survey.c lib/train/survey.h lib/train/task.c \
+    lib/train/task.h lib/train/trainer.h lib/train/weights.c lib/train/weights.h

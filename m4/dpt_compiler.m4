@@ -10,6 +10,9 @@ AC_DEFUN([DPT_COMPILER], [
   # and change no result.
   AC_SUBST([DPT_CFLAGS], ["-std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 -Wformat=2 -Wvla -ffp-contract=off -fno-math-errno -fno-trapping-math -pthread $OPENMP_CFLAGS"])
+  # Not through CFLAGS, where it would fail configure's own checks.
+  AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+  AS_IF([test "$enable_werror" = yes], [DPT_CFLAGS="$DPT_CFLAGS -Werror"])
 
   AC_CACHE_CHECK([whether $CC can choose a vector width at run time], [dpt_cv_target_clones],
     [AC_LINK_IFELSE([AC_LANG_PROGRAM([[
@@ -27,5 +30,7 @@ AC_DEFUN([DPT_COMPILER], [
           #error
           #endif]])], [dpt_cv_simd=yes], [dpt_cv_simd=no])])
     AS_IF([test $dpt_cv_simd = yes], [AC_CHECK_LIB([mvec], [_ZGVeN16v_expf])])
+    AC_CHECK_FUNC([_ZGVeN16v_tanhf],
+      [AC_DEFINE([HAVE_VECTOR_TANHF], [1], [Define if libmvec has the functions of glibc 2.35.])])
   ])
 ])

@@ -1,6 +1,7 @@
-# DPT_FIND(NAME, MODULES, HEADER, LIBRARY, FUNCTION, PREFIX)
+# DPT_FIND(NAME, MODULES, HEADER, LIBRARY, FUNCTION, PREFIX, [SUBDIRECTORY])
 # Sets NAME_CFLAGS, NAME_LIBS and dpt_found. The first of these that links wins: the two variables,
 # PREFIX, the compiler alone (a wrapper such as mpicc), a pkg-config module, and -lLIBRARY.
+# SUBDIRECTORY is where the headers are within an include directory.
 AC_DEFUN([DPT_FIND], [
   AC_ARG_VAR([$1_CFLAGS], [compiler flags for lib$4])
   AC_ARG_VAR([$1_LIBS], [linker flags for lib$4])
@@ -16,11 +17,11 @@ AC_DEFUN([DPT_FIND], [
   for dpt_way in $dpt_ways; do
     AS_CASE([$dpt_way],
       [given], [],
-      [plain], [$1_CFLAGS=$dpt_given_cflags $1_LIBS=-l$4],
+      [plain], [$1_CFLAGS="$dpt_given_cflags[]m4_ifval([$7], [ -I/usr/include/$7])" $1_LIBS=-l$4],
       [prefix], [
         dpt_libdir=$dpt_prefix/lib
         test -d "$dpt_prefix/lib64" && dpt_libdir=$dpt_prefix/lib64
-        $1_CFLAGS=-I$dpt_prefix/include
+        $1_CFLAGS=-I$dpt_prefix/include[]m4_ifval([$7], [/$7])
         $1_LIBS="-L$dpt_libdir -Wl,-rpath,$dpt_libdir -l$4"],
       [$PKG_CONFIG --exists $dpt_way 2>/dev/null || continue
        $1_CFLAGS=`$PKG_CONFIG --cflags $dpt_way`
@@ -46,14 +47,15 @@ AC_DEFUN([DPT_REQUIRED], [
     [AC_MSG_ERROR([lib$4 is missing; install $6 (Debian's name), or set $1_CFLAGS and $1_LIBS])])
 ])
 
-# DPT_OPTIONAL(NAME, SWITCH, MODULES, HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, PURPOSE)
+# DPT_OPTIONAL(NAME, SWITCH, MODULES, HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, PURPOSE,
+#              [SUBDIRECTORY])
 # Adds --with-SWITCH[=PREFIX], and defines HAVE_NAME for C and for automake.
 AC_DEFUN([DPT_OPTIONAL], [
   AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2@<:@=PREFIX@:>@], [$8 (default: if found)])],
               [], [with_$2=check])
   dpt_found=no
   AS_CASE([$with_$2], [yes | no | check], [dpt_where=], [dpt_where=$with_$2])
-  AS_IF([test "$with_$2" != no], [DPT_FIND([$1], [$3], [$4], [$5], [$6], [$dpt_where])])
+  AS_IF([test "$with_$2" != no], [DPT_FIND([$1], [$3], [$4], [$5], [$6], [$dpt_where], [$9])])
   AS_IF([test $dpt_found = yes], [AC_DEFINE([HAVE_$1], [1], [Define for $8.])],
         [test "$with_$2" != no && test "$with_$2" != check],
         [AC_MSG_ERROR([lib$5 is missing; install $7 (Debian's name), or give --with-$2=PREFIX or --without-$2])])

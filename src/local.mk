@@ -7,7 +7,8 @@ dpt_shard_SOURCES = $(cli_sources) \
     src/dpt-shard/cat.c src/dpt-shard/dump.c src/dpt-shard/info.c src/dpt-shard/main.c \
     src/dpt-shard/output.c src/dpt-shard/pack.c src/dpt-shard/shard.h src/dpt-shard/split.c \
     src/dpt-shard/synth.c src/dpt-shard/verify.c
-dpt_shard_LDADD = lib/libdpt.a $(base_libs) $(HDF5_LIBS) $(LZF_LIBS) $(LIBCSV_LIBS)
+dpt_shard_LDADD = lib/libdpt.a $(base_libs) $(HDF5_LIBS) $(LZF_LIBS) $(LIBCSV_LIBS) \
+    $(NETCDF_LIBS) $(PNG_LIBS) $(NIFTI_LIBS)
 
 dpt_train_SOURCES = $(ranks_sources) \
     src/dpt-train/main.c
@@ -20,5 +21,6 @@ dpt_eval_LDADD = lib/libdpt.a $(engine_libs)
 dpt_ckpt_SOURCES = $(cli_sources) \
     src/dpt-ckpt/best.c src/dpt-ckpt/ckpt.h src/dpt-ckpt/diff.c src/dpt-ckpt/export.c \
     src/dpt-ckpt/info.c src/dpt-ckpt/latest.c src/dpt-ckpt/list.c src/dpt-ckpt/main.c \
-    src/dpt-ckpt/prune.c src/dpt-ckpt/verify.c
+    src/dpt-ckpt/prune.c src/dpt-ckpt/verify.c \
+    src/dpt-ckpt/plot.c
 dpt_ckpt_LDADD = lib/libdpt.a $(base_libs) $(INIH_LIBS)

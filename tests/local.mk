@@ -6,7 +6,8 @@ bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/manual.bats tests
 
 LDADD = lib/libdpt.a $(engine_libs) $(CMOCKA_LIBS)
 tests_unit_test_operators_SOURCES = tests/unit/test_operators.c tests/unit/unit.h \
-    tests/unit/cases.c tests/unit/cases.h tests/unit/oracle.c tests/unit/oracle.h
+    tests/unit/cases.c tests/unit/cases.h tests/unit/oracle.c tests/unit/oracle.h \
+    tests/unit/oracle_spatial.c
 
 TESTS = $(bats_tests)
 if HAVE_CMOCKA
@@ -28,12 +29,13 @@ peer_python = DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 '$(PEER_ENV)
 
 peer-env:
 	$(srcdir)/tests/peer/install '$(PEER_ENV)' python=3.12 'pytorch-cpu>=2.10' numpy scipy \
-	    scikit-learn pandas h5py anndata safetensors pytest ruff mypy
+	    scikit-learn pandas h5py anndata safetensors nibabel netcdf4 pillow tensorboard \
+	    pytest ruff mypy
 
 check-peer: all peer-env
 	$(peer_python) -m pytest -q -p no:cacheprovider $(srcdir)/tests/peer
 
 bench: all peer-env
-	$(peer_python) $(srcdir)/tests/peer/bench.py
+	$(peer_python) $(srcdir)/tests/peer/bench.py $(WORKLOADS)
 
 PHONY_TARGETS += peer-env check-peer bench

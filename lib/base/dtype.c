@@ -42,13 +42,19 @@ static bool fits_float(dpt_dtype dtype)
     return dtype == DPT_F32 || dpt_dtype_size(dtype) <= 2;
 }
 
+static size_t signed_size(dpt_dtype dtype)
+{
+    return dpt_dtype_size(dtype) * (dpt_dtypes[dtype].kind == 'u' ? 2 : 1);
+}
+
 dpt_dtype dpt_dtype_promote(dpt_dtype a, dpt_dtype b)
 {
     if (a == b) {
         return a;
     }
     if (!dpt_dtype_is_float(a) && !dpt_dtype_is_float(b) && a != DPT_U64 && b != DPT_U64) {
-        return DPT_I64;
+        size_t size = signed_size(a) > signed_size(b) ? signed_size(a) : signed_size(b);
+        return size <= 2 ? DPT_I16 : size == 4 ? DPT_I32 : DPT_I64;
     }
     return fits_float(a) && fits_float(b) ? DPT_F32 : DPT_F64;
 }
@@ -106,6 +112,8 @@ static float from_bfloat(uint16_t bits)
 
 DEFINE_CONVERSION(to_floats, float)
 DEFINE_CONVERSION(to_doubles, double)
+DEFINE_CONVERSION(to_shorts, int16_t)
+DEFINE_CONVERSION(to_ints, int32_t)
 DEFINE_CONVERSION(to_integers, int64_t)
 
 void dpt_convert(dpt_dtype to, void *target, dpt_dtype from, const void *source, int64_t count)
@@ -119,6 +127,10 @@ void dpt_convert(dpt_dtype to, void *target, dpt_dtype from, const void *source,
         to_floats(target, from, source, count);
     } else if (to == DPT_F64) {
         to_doubles(target, from, source, count);
+    } else if (to == DPT_I16) {
+        to_shorts(target, from, source, count);
+    } else if (to == DPT_I32) {
+        to_ints(target, from, source, count);
     } else {
         to_integers(target, from, source, count);
     }

@@ -44,10 +44,10 @@ static inline bool dpt_dtype_is_float(dpt_dtype dtype)
 bool dpt_dtype_from_name(const char *name, dpt_dtype *dtype);
 bool dpt_dtype_from_kind(char kind, size_t size, dpt_dtype *dtype);
 
-/* A type that holds the values of both: one of them, F32, F64 or I64. */
+/* A type that holds the values of both: one of them, F32, F64, or a signed integer. */
 dpt_dtype dpt_dtype_promote(dpt_dtype a, dpt_dtype b);
 
-/* `to` is `from`, F32, F64, or I64 for an integer `from`. */
+/* `to` is `from`, F32, F64, or a signed type that holds an integer `from`. */
 void dpt_convert(dpt_dtype to, void *target, dpt_dtype from, const void *source, int64_t count);
 
 double dpt_element(dpt_dtype dtype, const void *array, int64_t index);

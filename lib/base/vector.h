@@ -16,6 +16,12 @@
 #define DPT_VECTOR_MATH __attribute__((simd("notinbranch"), const))
 DPT_VECTOR_MATH float expf(float);
 DPT_VECTOR_MATH float logf(float);
+DPT_VECTOR_MATH float powf(float, float);
+#ifdef HAVE_VECTOR_TANHF
+DPT_VECTOR_MATH float tanhf(float);
+DPT_VECTOR_MATH float log1pf(float);
+DPT_VECTOR_MATH float expm1f(float);
+#endif
 #endif
 
 #endif

@@ -1,23 +1,46 @@
 #include "data/batch.h"
 
+#include <math.h>
+
 dpt_error *dpt_batcher_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *x, const dpt_form *y,
-                            dpt_batcher *batcher)
+                            dpt_framing framing, dpt_batcher *batcher)
 {
     static const dpt_form weight = {.field.name = "weight"};
     const dpt_form *forms[DPT_ROLES] = {x, y, &weight};
-    *batcher = (dpt_batcher){.set = set};
+    *batcher = (dpt_batcher){.set = set, .framing = framing};
     for (int role = 0; role < DPT_ROLES; role++) {
         const char *name = forms[role]->field.name;
         if (role == DPT_INPUT || (name && dpt_schema_find(&set->schema, name) >= 0)) {
             DPT_TRY(dpt_feed_open(pool, set, forms[role], &batcher->feeds[role]));
         }
     }
-    return NULL;
+    if (!batcher->feeds[DPT_TARGET].set) {
+        batcher->framing.lead = 0;
+    }
+    return dpt_windows_find(pool, set, batcher->framing, &batcher->windows);
 }
 
-static int64_t width_of(const dpt_feed *feed)
+static dpt_shape shape_of(const dpt_batcher *batcher, int role)
 {
-    return dpt_shape_count(feed->form->transform.output);
+    return role == DPT_SAMPLE_WEIGHT
+               ? (dpt_shape){0}
+               : dpt_framed_shape(batcher->feeds[role].form, batcher->framing);
+}
+
+dpt_error *dpt_batcher_augment(dpt_pool *pool, dpt_batcher *batcher,
+                               const dpt_augmentation *augmentation)
+{
+    batcher->augmentation = *augmentation;
+    if (!dpt_augmentation_moves(augmentation)) {
+        return NULL;
+    }
+    dpt_shape x = shape_of(batcher, DPT_INPUT);
+    dpt_shape y = batcher->feeds[DPT_TARGET].set ? shape_of(batcher, DPT_TARGET) : (dpt_shape){0};
+    batcher->moves_target = y.axes >= augmentation->spatial_axes && y.axes > 0;
+    for (int back = 1; batcher->moves_target && back <= augmentation->spatial_axes; back++) {
+        batcher->moves_target = x.size[x.axes - back] == y.size[y.axes - back];
+    }
+    return DPT_NEW(pool, batcher->unmoved, dpt_max(dpt_shape_count(x), dpt_shape_count(y)));
 }
 
 dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
@@ -30,23 +53,54 @@ dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t mos
         const dpt_feed *feed = &batcher->feeds[role];
         if (feed->set) {
             batch->may_be_missing[role] = feed->set->schema.fields[feed->field].missing > 0;
-            dpt_shape shape = DPT_SHAPE(most_rows, width_of(feed));
+            dpt_shape shape = DPT_SHAPE(most_rows, dpt_shape_count(shape_of(batcher, role)));
             DPT_TRY(dpt_shape_check(shape));
             DPT_TRY(dpt_pool_pages(pool, &batch->values[role],
                                    (size_t)dpt_shape_count(shape) * sizeof(float)));
         }
     }
+    batch->may_be_missing[DPT_TARGET] |= batcher->moves_target && batcher->augmentation.shift;
     return NULL;
 }
 
-static dpt_error *fill_role(dpt_feed *feed, const dpt_batch *batch, int role)
+/* A window's weight is that of its last target. */
+static dpt_range frames_of(const dpt_batcher *batcher, int64_t sample, int role)
 {
-    int64_t width = width_of(feed);
+    dpt_range frames = {dpt_window_start(&batcher->windows, sample),
+                        dpt_max(1, batcher->framing.window)};
+    frames.first += role == DPT_INPUT ? 0 : batcher->framing.lead;
+    return role == DPT_SAMPLE_WEIGHT ? (dpt_range){frames.first + frames.count - 1, 1} : frames;
+}
+
+static dpt_error *read_frames(dpt_feed *feed, dpt_range frames, float *values)
+{
+    int64_t width = dpt_shape_count(feed->form->transform.output);
+    for (int64_t i = 0; i < frames.count; i++) {
+        DPT_TRY(dpt_feed_read(feed, frames.first + i, values + i * width));
+    }
+    return NULL;
+}
+
+static dpt_error *fill_role(dpt_batcher *batcher, const dpt_batch *batch, int role)
+{
+    dpt_feed *feed = &batcher->feeds[role];
+    dpt_shape shape = shape_of(batcher, role);
+    int64_t width = dpt_shape_count(shape);
+    bool moves =
+        role == DPT_INPUT ? batcher->unmoved != NULL : role == DPT_TARGET && batcher->moves_target;
     for (int64_t row = 0; row < batch->rows; row++) {
         float *values = batch->values[role] + row * width;
-        DPT_TRY(dpt_feed_read(feed, batch->samples[row], values));
+        dpt_range frames = frames_of(batcher, batch->samples[row], role);
+        DPT_TRY(read_frames(feed, frames, moves ? batcher->unmoved : values));
+        if (moves) {
+            dpt_augment_move(&batcher->augmentation, batch->keys[row], shape, batcher->unmoved,
+                             values, role == DPT_INPUT ? 0 : NAN);
+        }
+        if (role == DPT_INPUT) {
+            dpt_augment_add_noise(&batcher->augmentation, batch->keys[row], values, width);
+        }
         if (role == DPT_SAMPLE_WEIGHT && !(*values >= 0)) {
-            return dpt_feed_blame(feed, batch->samples[row],
+            return dpt_feed_blame(feed, frames.first,
                                   dpt_fail("a weight must be 0 or more, not %g", *values));
         }
     }
@@ -57,7 +111,7 @@ dpt_error *dpt_batch_fill(dpt_batcher *batcher, dpt_batch *batch)
 {
     dpt_error *error = NULL;
     for (int role = 0; !error && role < DPT_ROLES; role++) {
-        error = batch->values[role] ? fill_role(&batcher->feeds[role], batch, role) : NULL;
+        error = batch->values[role] ? fill_role(batcher, batch, role) : NULL;
     }
     batch->rows = error ? 0 : batch->rows;
     return error;

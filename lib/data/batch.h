@@ -2,7 +2,9 @@
 #ifndef DPT_DATA_BATCH_H
 #define DPT_DATA_BATCH_H
 
+#include "data/augment.h"
 #include "data/feed.h"
+#include "data/windows.h"
 
 enum { DPT_INPUT, DPT_TARGET, DPT_SAMPLE_WEIGHT, DPT_ROLES };
 
@@ -17,15 +19,31 @@ typedef struct dpt_batch {
 typedef struct dpt_batcher {
     dpt_dataset *set;
     dpt_feed feeds[DPT_ROLES];
+    dpt_framing framing;
+    dpt_windows windows;
+    dpt_augmentation augmentation;
+    bool moves_target;
+    float *unmoved; /* room for one sample */
 } dpt_batcher;
 
-/* The set must have x. It supplies y and weight where it has them. */
+/* The set must have x. It supplies the target and weight where it has them. */
 DPT_CHECKED dpt_error *dpt_batcher_open(dpt_pool *pool, dpt_dataset *set, const dpt_form *x,
-                                        const dpt_form *y, dpt_batcher *batcher);
+                                        const dpt_form *y, dpt_framing framing,
+                                        dpt_batcher *batcher);
+/* For training. A target with the input's spatial sizes moves with it. */
+DPT_CHECKED dpt_error *dpt_batcher_augment(dpt_pool *pool, dpt_batcher *batcher,
+                                           const dpt_augmentation *augmentation);
 
 DPT_CHECKED dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
                                      dpt_batch *batch);
 /* Reads the batch's samples. If that fails, it is left without rows. */
 DPT_CHECKED dpt_error *dpt_batch_fill(dpt_batcher *batcher, dpt_batch *batch);
+
+/* Of a sample as a model takes it. */
+static inline dpt_shape dpt_framed_shape(const dpt_form *form, dpt_framing framing)
+{
+    return framing.window ? dpt_shape_prepend(framing.window, form->transform.output)
+                          : form->transform.output;
+}
 
 #endif

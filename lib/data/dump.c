@@ -174,6 +174,8 @@ static dpt_error *choose_columns(struct dump *dump, const struct format *format,
         struct column *column = &dump->columns[dump->count++];
         *column = (struct column){.position = i, .field = *field};
         column->field.layout = field->layout == DPT_SPARSE ? DPT_DENSE : field->layout;
+        column->field.dtype = field->scaled ? DPT_F32 : field->dtype;
+        column->field.scaled = false;
         DPT_TRY(dpt_adapter_open(dump->pool, field, &column->field, &column->adapter));
     }
     return dump->count ? NULL : dpt_fail("nothing is left to write");

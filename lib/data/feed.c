@@ -14,6 +14,7 @@ static dpt_error *open_field(dpt_pool *pool, dpt_feed *feed)
         return dpt_fail("%s holds text where numbers are expected", stored->name);
     }
     wanted.layout = stored->layout;
+    wanted.scaled = false;
     wanted.dtype = wanted.classes.count ? DPT_I64 : DPT_F32;
     DPT_TRY(dpt_adapter_open(pool, stored, &wanted, &feed->adapter));
     int64_t width = dpt_shape_count(wanted.shape);

@@ -124,6 +124,7 @@ static dpt_error *add_moments(void *context, const dpt_sample *sample)
     for (int64_t i = 0; i < sample->count; i++) {
         int64_t channel = sample->sparse ? sample->indices[i] : i;
         channel = moments->each == 1 ? channel : channel / moments->each;
+        channel = channel < moments->channels ? channel : channel % moments->channels;
         struct sums *sums = &moments->sums[channel];
         double distance = sample->values[i] - moments->centre[channel];
         if (isinf(distance)) {
@@ -141,14 +142,14 @@ static dpt_error *add_moments(void *context, const dpt_sample *sample)
 }
 
 /* The first pass finds the means. The second measures from them, so that no digits cancel. */
-static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width, int64_t channels,
+static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width,
                                struct moments *moments)
 {
-    *moments = (struct moments){.channels = channels, .each = width / channels};
+    int64_t channels = moments->channels;
     DPT_TRY(DPT_NEW(pool, moments->centre, channels));
     DPT_TRY(DPT_NEW(pool, moments->variance, channels));
     DPT_TRY(DPT_NEW(pool, moments->sums, channels));
-    double all = (double)pass->feed.set->schema.samples * (double)moments->each;
+    double all = (double)pass->feed.set->schema.samples * (double)width / (double)channels;
     for (int round = 0; round < 2; round++) {
         memset(moments->sums, 0, (size_t)channels * sizeof *moments->sums);
         DPT_TRY(visit_all(pass, add_moments, moments));
@@ -171,8 +172,8 @@ static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width,
 static dpt_error *fit_standardize(struct pass *pass, dpt_step *step)
 {
     DPT_SCOPED_POOL(scratch);
-    struct moments moments;
-    DPT_TRY(find_moments(scratch, pass, dpt_shape_count(step->input), step->channels, &moments));
+    struct moments moments = {.channels = step->channels, .each = step->each};
+    DPT_TRY(find_moments(scratch, pass, dpt_shape_count(step->input), &moments));
     for (int64_t i = 0; i < step->channels; i++) {
         float deviation = (float)sqrt(moments.variance[i]);
         step->mean[i] = (float)moments.centre[i];
@@ -199,10 +200,10 @@ static int by_index(const void *left, const void *right)
 static dpt_error *fit_top_variance(struct pass *pass, dpt_step *step)
 {
     DPT_SCOPED_POOL(scratch);
-    struct moments moments;
     int64_t width = step->input.size[0];
+    struct moments moments = {.channels = width, .each = 1};
     size_t count = (size_t)step->output.size[0];
-    DPT_TRY(find_moments(scratch, pass, width, width, &moments));
+    DPT_TRY(find_moments(scratch, pass, width, &moments));
     int32_t *order = step->positions;
     for (int32_t i = 0; i < width; i++) {
         order[i] = i;
@@ -269,4 +270,25 @@ dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dataset *set, c
         --*classes;
     }
     return NULL;
+}
+
+static dpt_error *check_fraction(void *context, const dpt_sample *sample)
+{
+    (void)context;
+    for (int64_t i = 0; i < sample->count; i++) {
+        if (sample->values[i] < 0 || sample->values[i] > 1) {
+            return dpt_fail("this loss needs targets from 0 to 1, not %g; make a mask with "
+                            "data.target_transform = threshold V",
+                            sample->values[i]);
+        }
+    }
+    return NULL;
+}
+
+dpt_error *dpt_check_fractions(dpt_team *team, dpt_dataset *set, const dpt_form *form)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct pass pass = {.team = team, .steps = form->transform.count};
+    DPT_TRY(dpt_team_agree(team, dpt_feed_open(scratch, set, form, &pass.feed)));
+    return visit_all(&pass, check_fraction, NULL);
 }

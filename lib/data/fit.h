@@ -17,4 +17,7 @@ DPT_CHECKED dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dat
                                          const dpt_form *form, int64_t limit, double **counts,
                                          int64_t *classes);
 
+/* Fails on a transformed value that is not from 0 to 1, or missing. */
+DPT_CHECKED dpt_error *dpt_check_fractions(dpt_team *team, dpt_dataset *set, const dpt_form *form);
+
 #endif

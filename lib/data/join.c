@@ -27,6 +27,7 @@ dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined, const dpt_reader 
     }
     DPT_TRY(dpt_context(merge_fields(pool, joined, other), "%s", reader->name));
     joined->samples += other->samples;
+    joined->scattered |= other->scattered;
     joined->synthetic |= other->synthetic;
     return dpt_names_unite(pool, &joined->commands, &other->commands);
 }

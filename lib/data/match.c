@@ -47,6 +47,17 @@ static dpt_error *check_shapes(const dpt_field *field, const dpt_field *expected
     return NULL;
 }
 
+static dpt_error *check_orientations(const dpt_field *field, const dpt_field *expected)
+{
+    if (*field->orientation && *expected->orientation &&
+        strcmp(field->orientation, expected->orientation) != 0) {
+        return dpt_fail("the axes of %s point to %s where %s is expected; pack it with --orient %s",
+                        field->name, field->orientation, expected->orientation,
+                        expected->orientation);
+    }
+    return NULL;
+}
+
 static dpt_error *check_has_features(const dpt_field *field, const dpt_field *expected)
 {
     DPT_SCOPED_POOL(scratch);
@@ -72,11 +83,16 @@ static dpt_error *check_has_features(const dpt_field *field, const dpt_field *ex
 dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other)
 {
     DPT_TRY(check_kinds(other, into));
+    DPT_TRY(check_orientations(other, into));
     if (both_named(into, other) && !dpt_names_equal(&into->features, &other->features)) {
         DPT_TRY(check_has_features(other, into));
     }
     DPT_TRY(check_shapes(other, into));
     into->dtype = dpt_dtype_promote(into->dtype, other->dtype);
+    into->scaled = (into->scaled || other->scaled) && !dpt_dtype_is_float(into->dtype);
+    if (!*into->orientation) {
+        memcpy(into->orientation, other->orientation, sizeof into->orientation);
+    }
     if (other->layout == DPT_DENSE) {
         into->layout = DPT_DENSE;
     }
@@ -110,6 +126,7 @@ dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_fie
         return NULL;
     }
     DPT_TRY(check_kinds(from, to));
+    DPT_TRY(check_orientations(from, to));
     if (from->classes.count) {
         return match_names(pool, &from->classes, &to->classes, &adapter->positions);
     }
@@ -149,7 +166,7 @@ static void rearrange(dpt_adapter *adapter, dpt_cell *cell)
     size_t size = dpt_dtype_size(adapter->to.dtype);
     bool sparse = adapter->to.layout == DPT_SPARSE;
     dpt_cell moved = {adapter->values, sparse ? adapter->indices : NULL,
-                      sparse ? 0 : dpt_shape_count(adapter->to.shape)};
+                      sparse ? 0 : dpt_shape_count(adapter->to.shape), cell->scaling};
     memset(adapter->values, 0, (size_t)moved.count * size);
     for (int64_t i = 0; i < cell->count; i++) {
         int64_t position = adapter->from.layout == DPT_SPARSE ? dpt_cell_index(*cell, i) : i;
@@ -172,7 +189,10 @@ dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell)
     if (adapter->to.classes.count) {
         return adapt_class(adapter, cell);
     }
-    if (adapter->to.dtype != adapter->from.dtype) {
+    if (adapter->from.scaled && !adapter->to.scaled) {
+        dpt_unscale(adapter->to.dtype, adapter->converted, adapter->from.dtype, *cell);
+        *cell = (dpt_cell){.values = adapter->converted, .count = cell->count};
+    } else if (adapter->to.dtype != adapter->from.dtype) {
         dpt_convert(adapter->to.dtype, adapter->converted, adapter->from.dtype, cell->values,
                     cell->count);
         cell->values = adapter->converted;
@@ -180,5 +200,6 @@ dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell)
     if (adapter->positions || adapter->to.layout != adapter->from.layout) {
         rearrange(adapter, cell);
     }
+    cell->scaling = adapter->to.scaled && !cell->scaling ? &dpt_unscaled : cell->scaling;
     return NULL;
 }

@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "format/csv.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *const dpt_layout_names[3] = {"dense", "sparse", "text"};
+
+const dpt_scaling dpt_unscaled = {1, 0, NAN, NAN};
 
 dpt_error *dpt_schema_add(dpt_pool *pool, dpt_schema *schema, dpt_field field)
 {
@@ -54,7 +57,10 @@ json_t *dpt_field_to_json(const dpt_field *field)
         json_pack("{ss so ss sI}", "dtype", dpt_dtypes[field->dtype].name, "shape",
                   dpt_json_from_shape(field->shape), "layout", dpt_layout_names[field->layout],
                   "missing", (json_int_t)field->missing);
-    if ((field->classes.count &&
+    if ((field->scaled && json_object_set_new(json, "scaled", json_true())) ||
+        (*field->orientation &&
+         json_object_set_new(json, "orientation", json_string(field->orientation))) ||
+        (field->classes.count &&
          json_object_set_new(json, "classes", dpt_json_from_names(&field->classes))) ||
         (field->features.count &&
          json_object_set_new(json, "features", dpt_json_from_names(&field->features)))) {
@@ -74,9 +80,9 @@ json_t *dpt_schema_to_json(const dpt_schema *schema)
             return NULL;
         }
     }
-    return json_pack("{sI sb so so}", "samples", (json_int_t)schema->samples, "synthetic",
-                     schema->synthetic, "commands", dpt_json_from_names(&schema->commands),
-                     "fields", fields);
+    return json_pack("{sI sb sb so so}", "samples", (json_int_t)schema->samples, "scattered",
+                     schema->scattered, "synthetic", schema->synthetic, "commands",
+                     dpt_json_from_names(&schema->commands), "fields", fields);
 }
 
 static bool is_consistent(const dpt_field *field)
@@ -84,6 +90,8 @@ static bool is_consistent(const dpt_field *field)
     int64_t width = dpt_shape_count(field->shape);
     bool has_one_axis = field->shape.axes == 1 && width <= INT32_MAX;
     return width > 0 && field->shape.axes < DPT_MOST_AXES && field->missing >= 0 &&
+           (!field->scaled || (field->layout == DPT_DENSE && !field->classes.count &&
+                               !dpt_dtype_is_float(field->dtype))) &&
            (field->layout != DPT_SPARSE || has_one_axis) &&
            (field->layout != DPT_TEXT || (field->dtype == DPT_U8 && field->shape.axes == 0)) &&
            (!field->features.count || (has_one_axis && field->features.count == width)) &&
@@ -99,7 +107,12 @@ dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *j
     json_int_t missing;
     DPT_TRY(dpt_json_unpack(json, "{ss so ss sI}", "dtype", &dtype, "shape", &shape, "layout",
                             &layout, "missing", &missing));
-    *field = (dpt_field){.name = name, .missing = missing};
+    *field = (dpt_field){
+        .name = name, .missing = missing, .scaled = json_is_true(json_object_get(json, "scaled"))};
+    const char *orientation = json_string_value(json_object_get(json, "orientation"));
+    if (orientation && dpt_is_orientation(orientation)) {
+        memcpy(field->orientation, orientation, sizeof field->orientation);
+    }
     while (field->layout < DPT_TEXT && strcmp(layout, dpt_layout_names[field->layout]) != 0) {
         field->layout++;
     }
@@ -121,7 +134,9 @@ dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, dpt_schema *
     json_t *fields;
     DPT_TRY(dpt_json_unpack(json, "{sI sb so so}", "samples", &samples, "synthetic", &synthetic,
                             "commands", &commands, "fields", &fields));
-    *schema = (dpt_schema){.samples = samples, .synthetic = synthetic};
+    *schema = (dpt_schema){.samples = samples,
+                           .synthetic = synthetic,
+                           .scattered = json_is_true(json_object_get(json, "scattered"))};
     DPT_TRY(dpt_json_to_names(pool, commands, &schema->commands));
     const char *name;
     json_t *description;
@@ -155,4 +170,45 @@ int32_t dpt_cell_index(dpt_cell cell, int64_t position)
     int32_t index;
     memcpy(&index, (const char *)cell.indices + (size_t)position * sizeof index, sizeof index);
     return index;
+}
+
+dpt_scaling dpt_cell_scaling(dpt_cell cell)
+{
+    dpt_scaling scaling;
+    memcpy(&scaling, cell.scaling ? cell.scaling : &dpt_unscaled, sizeof scaling);
+    return scaling;
+}
+
+void dpt_unscale(dpt_dtype to, void *target, dpt_dtype from, dpt_cell cell)
+{
+    enum { PIECE = 512 };
+    dpt_scaling scaling = dpt_cell_scaling(cell);
+    double values[PIECE];
+    for (int64_t done = 0; done < cell.count; done += PIECE) {
+        int64_t count = dpt_min(PIECE, cell.count - done);
+        dpt_convert(DPT_F64, values, from,
+                    (const char *)cell.values + (size_t)done * dpt_dtype_size(from), count);
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++) {
+            values[i] = values[i] == scaling.blank ? scaling.fill
+                                                   : values[i] * scaling.scale + scaling.offset;
+        }
+        dpt_convert(to, (char *)target + (size_t)done * dpt_dtype_size(to), DPT_F64, values, count);
+    }
+}
+
+int dpt_body_axis(char direction)
+{
+    static const char directions[] = "RLAPSI";
+    const char *found = direction ? strchr(directions, direction) : NULL;
+    return found ? (int)(found - directions) / 2 : -1;
+}
+
+bool dpt_is_orientation(const char *text)
+{
+    unsigned seen = 0;
+    for (int i = 0; i < 3 && dpt_body_axis(text[i]) >= 0; i++) {
+        seen |= 1U << dpt_body_axis(text[i]);
+    }
+    return seen == 7 && !text[3];
 }

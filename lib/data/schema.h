@@ -15,13 +15,24 @@ typedef struct dpt_field {
     dpt_names classes;  /* if any, a value is a position here, or -1 where it is missing */
     dpt_names features; /* if any, the names along the only axis */
     int64_t missing;
+    bool scaled;         /* dense integers that stand for other numbers, by each sample's scaling */
+    char orientation[4]; /* where a volume's axes point, such as "RAS"; empty if unknown */
 } dpt_field;
+
+/* A stored integer stands for itself times `scale` plus `offset`, except that `blank` stands for
+ * `fill`. Each of those two may be NaN. */
+typedef struct dpt_scaling {
+    double scale, offset, blank, fill;
+} dpt_scaling;
+
+extern const dpt_scaling dpt_unscaled;
 
 /* One field of one sample. It points into its reader, and may be unaligned. */
 typedef struct dpt_cell {
     const void *values;
     const void *indices; /* of a sparse cell: 32-bit, distinct, in any order */
     int64_t count;
+    const void *scaling; /* of a scaled field */
 } dpt_cell;
 
 typedef struct dpt_schema {
@@ -30,6 +41,7 @@ typedef struct dpt_schema {
     int64_t samples;
     dpt_names commands; /* that made the data, oldest first */
     bool synthetic;
+    bool scattered; /* by a split, so that neighbours may not have been neighbours */
 } dpt_schema;
 
 extern const char *const dpt_layout_names[3];
@@ -55,5 +67,14 @@ DPT_CHECKED dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, 
 DPT_CHECKED dpt_error *dpt_cell_as_text(const dpt_field *field, dpt_cell cell, dpt_buffer *text);
 
 int32_t dpt_cell_index(dpt_cell cell, int64_t position);
+
+dpt_scaling dpt_cell_scaling(dpt_cell cell);
+/* Writes what a cell's values stand for, as F32 or F64. It may write over them if the sizes agree.
+ */
+void dpt_unscale(dpt_dtype to, void *target, dpt_dtype from, dpt_cell cell);
+
+/* 0, 1 or 2 for a letter of an orientation, in upper case; else -1. */
+int dpt_body_axis(char direction);
+bool dpt_is_orientation(const char *text);
 
 #endif

@@ -8,6 +8,9 @@
 
 static bool has_part(const dpt_field *field, int part)
 {
+    if (part == DPT_SCALING) {
+        return field->scaled;
+    }
     return part == DPT_VALUES || field->layout == DPT_SPARSE ||
            (field->layout == DPT_TEXT && part == DPT_OFFSETS);
 }
@@ -16,8 +19,9 @@ static bool has_part(const dpt_field *field, int part)
 static dpt_error *describe(dpt_pool *pool, const dpt_field *field, int part, int64_t samples,
                            int64_t values, dpt_array *array)
 {
-    static const char *const suffixes[DPT_PART_COUNT] = {".values", ".indices", ".offsets"};
-    if (field->layout == DPT_DENSE) {
+    static const char *const suffixes[DPT_PART_COUNT] = {".values", ".indices", ".offsets",
+                                                         ".scaling"};
+    if (field->layout == DPT_DENSE && part == DPT_VALUES) {
         *array = (dpt_array){.name = field->name,
                              .dtype = field->dtype,
                              .shape = dpt_shape_prepend(samples, field->shape)};
@@ -25,10 +29,10 @@ static dpt_error *describe(dpt_pool *pool, const dpt_field *field, int part, int
     }
     char *name;
     DPT_TRY(dpt_format(pool, &name, "%s%s", field->name, suffixes[part]));
-    const dpt_dtype dtypes[DPT_PART_COUNT] = {field->dtype, DPT_I32, DPT_I64};
-    *array = (dpt_array){.name = name,
-                         .dtype = dtypes[part],
-                         .shape = DPT_SHAPE(part == DPT_OFFSETS ? samples + 1 : values)};
+    const dpt_dtype dtypes[DPT_PART_COUNT] = {field->dtype, DPT_I32, DPT_I64, DPT_F64};
+    const dpt_shape shapes[DPT_PART_COUNT] = {DPT_SHAPE(values), DPT_SHAPE(values),
+                                              DPT_SHAPE(samples + 1), DPT_SHAPE(samples, 4)};
+    *array = (dpt_array){.name = name, .dtype = dtypes[part], .shape = shapes[part]};
     return NULL;
 }
 
@@ -51,7 +55,8 @@ dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample)
     }
     return (dpt_cell){
         parts[DPT_VALUES] + (size_t)first * dpt_dtype_size(about->dtype),
-        parts[DPT_INDICES] ? parts[DPT_INDICES] + (size_t)first * sizeof(int32_t) : NULL, count};
+        parts[DPT_INDICES] ? parts[DPT_INDICES] + (size_t)first * sizeof(int32_t) : NULL, count,
+        parts[DPT_SCALING] ? parts[DPT_SCALING] + (size_t)sample * sizeof(dpt_scaling) : NULL};
 }
 
 static bool offsets_ascend(const uint8_t *offsets, int64_t samples, int64_t longest)
@@ -93,7 +98,7 @@ static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field
 {
     DPT_SCOPED_POOL(scratch);
     int64_t values = 0;
-    for (int part = DPT_OFFSETS; part >= DPT_VALUES; part--) {
+    for (int part = DPT_PART_COUNT - 1; part >= DPT_VALUES; part--) {
         if (!has_part(field, part)) {
             continue;
         }
@@ -167,6 +172,7 @@ dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cel
             {cells[i].values, count * dpt_dtype_size(field->dtype)},
             {cells[i].indices, count * sizeof(int32_t)},
             {(const uint8_t *)&end, sizeof end},
+            {cells[i].scaling, sizeof(dpt_scaling)},
         };
         for (int part = 0; part < DPT_PART_COUNT; part++) {
             if (has_part(field, part)) {

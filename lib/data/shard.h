@@ -5,7 +5,7 @@
 #include "data/schema.h"
 
 /* The parts of a field's storage. Only sparse fields have indices, and dense ones lack offsets. */
-enum { DPT_VALUES, DPT_INDICES, DPT_OFFSETS, DPT_PART_COUNT };
+enum { DPT_VALUES, DPT_INDICES, DPT_OFFSETS, DPT_SCALING, DPT_PART_COUNT };
 
 typedef struct dpt_shard {
     const dpt_schema *schema;

@@ -118,8 +118,8 @@ void dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample)
     int64_t count =
         synthesizer->kind->draw(synthesizer, dpt_random(synthesizer->key, (uint64_t)sample));
     synthesizer->id = dpt_phrase_of("synthetic-%" PRId64, sample);
-    synthesizer->cells[0] = (dpt_cell){synthesizer->values, synthesizer->indices, count};
-    synthesizer->cells[1] = (dpt_cell){&synthesizer->label, NULL, 1};
+    synthesizer->cells[0] = (dpt_cell){synthesizer->values, synthesizer->indices, count, NULL};
+    synthesizer->cells[1] = (dpt_cell){&synthesizer->label, NULL, 1, NULL};
     synthesizer->cells[2] =
-        (dpt_cell){synthesizer->id.text, NULL, (int64_t)strlen(synthesizer->id.text)};
+        (dpt_cell){synthesizer->id.text, NULL, (int64_t)strlen(synthesizer->id.text), NULL};
 }

@@ -78,10 +78,11 @@ static dpt_error *keep_top(const dpt_step *step, dpt_sample *sample)
 static dpt_error *standardize(const dpt_step *step, dpt_sample *sample)
 {
     float *values = sample->values;
-    int64_t each = sample->count / step->channels;
-    for (int64_t channel = 0; channel < step->channels; channel++, values += each) {
-        for (int64_t i = 0; i < each; i++) {
-            values[i] = (values[i] - step->mean[channel]) / step->deviation[channel];
+    for (const float *end = values + sample->count; values < end;) {
+        for (int64_t channel = 0; channel < step->channels; channel++, values += step->each) {
+            for (int64_t i = 0; i < step->each; i++) {
+                values[i] = (values[i] - step->mean[channel]) / step->deviation[channel];
+            }
         }
     }
     return NULL;
@@ -222,7 +223,7 @@ dpt_error *dpt_transform_print(dpt_buffer *text, const dpt_transform *transform)
     return dpt_buffer_add(text, "", 0);
 }
 
-static dpt_error *make_room(dpt_pool *pool, dpt_step *step)
+static dpt_error *make_room(dpt_pool *pool, int channel_axis, dpt_step *step)
 {
     int64_t width = dpt_shape_count(step->input);
     step->output = step->input;
@@ -238,7 +239,9 @@ static dpt_error *make_room(dpt_pool *pool, dpt_step *step)
         DPT_TRY(DPT_NEW(pool, step->kept, step->output.size[0]));
         DPT_TRY(DPT_NEW(pool, step->positions, width));
     } else if (step->kind == DPT_STANDARDIZE) {
-        step->channels = step->input.axes < 3 ? width : step->input.size[0];
+        step->channels = step->input.axes < 3 ? width : step->input.size[channel_axis];
+        step->each = width / step->channels /
+                     (step->input.axes >= 3 && channel_axis ? step->input.size[0] : 1);
         DPT_TRY(DPT_NEW(pool, step->mean, step->channels));
         DPT_TRY(DPT_NEW(pool, step->deviation, step->channels));
     }
@@ -246,7 +249,7 @@ static dpt_error *make_room(dpt_pool *pool, dpt_step *step)
 }
 
 dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed, dpt_shape input,
-                               dpt_transform *transform)
+                               int channel_axis, dpt_transform *transform)
 {
     *transform = (dpt_transform){.count = parsed->count, .output = input};
     DPT_TRY(DPT_NEW(pool, transform->steps, parsed->count));
@@ -255,7 +258,7 @@ dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed, dpt_
         *step = (dpt_step){.kind = parsed->steps[i].kind,
                            .argument = parsed->steps[i].argument,
                            .input = transform->output};
-        DPT_TRY(make_room(pool, step));
+        DPT_TRY(make_room(pool, channel_axis, step));
         transform->output = step->output;
     }
     return NULL;

@@ -25,6 +25,7 @@ typedef struct dpt_step {
     int32_t *kept;      /* features, ascending */
     int32_t *positions; /* of each feature among the kept ones, or -1 */
     int64_t channels;   /* that have a mean and a deviation each */
+    int64_t each;       /* values in a row that belong to one channel */
     float *mean, *deviation;
 } dpt_step;
 
@@ -47,9 +48,11 @@ DPT_CHECKED dpt_error *dpt_transform_parse(dpt_pool *pool, const char *text, boo
                                            dpt_transform *transform);
 DPT_CHECKED dpt_error *dpt_transform_print(dpt_buffer *text, const dpt_transform *transform);
 
-/* Copies a parsed transform for samples of a shape, with room for what fitting finds. */
+/* Copies a parsed transform for samples of a shape, with room for what fitting finds.
+ * A sample with fewer than three axes has no channels, so each feature counts as one. */
 DPT_CHECKED dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *parsed,
-                                           dpt_shape input, dpt_transform *transform);
+                                           dpt_shape input, int channel_axis,
+                                           dpt_transform *transform);
 
 /* Appends what fitting found, as tensors PREFIX.STEP.NAME that point into the transform. */
 DPT_CHECKED dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform,

@@ -98,6 +98,10 @@ int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
         return dpt_element(field->dtype, cell.values, 0) < 0;
     }
     int64_t missing = 0;
+    dpt_scaling scaling = dpt_cell_scaling(cell);
+    for (int64_t i = 0; !isnan(scaling.blank) && isnan(scaling.fill) && i < cell.count; i++) {
+        missing += dpt_element(field->dtype, cell.values, i) == scaling.blank;
+    }
     for (int64_t i = 0; dpt_dtype_is_float(field->dtype) && i < cell.count; i++) {
         missing += !isfinite(dpt_element(field->dtype, cell.values, i));
     }
@@ -107,6 +111,7 @@ int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
 static uint64_t hash_cell(uint64_t key, const dpt_field *field, dpt_cell cell)
 {
     key = dpt_hash(key, cell.values, (size_t)cell.count * dpt_dtype_size(field->dtype));
+    key = field->scaled ? dpt_hash(key, cell.scaling, sizeof(dpt_scaling)) : key;
     return cell.indices ? dpt_hash(key, cell.indices, (size_t)cell.count * sizeof(int32_t)) : key;
 }
 

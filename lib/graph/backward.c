@@ -1,6 +1,6 @@
 #include "graph/backward.h"
 
-#include "graph/operators.h"
+#include "graph/spatial.h"
 
 /* Builds the gradient of one input from `dy`, that of the output; 0 where it is zero. */
 typedef dpt_value gradient_rule(dpt_graph *g, const dpt_node *node, int input, dpt_value dy);
@@ -8,6 +8,17 @@ typedef dpt_value gradient_rule(dpt_graph *g, const dpt_node *node, int input, d
 static dpt_value view_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
 {
     return dpt_reshape(g, dy, dpt_shape_of(g, node->inputs[input]));
+}
+
+/* The caller makes it 0 where the base is 0, and it might be infinite. */
+static dpt_value power_slope(dpt_graph *g, const dpt_node *node, int input)
+{
+    dpt_value a = node->inputs[0];
+    dpt_value y = node->outputs[0];
+    if (input == 0) {
+        return dpt_multiply(g, node->inputs[1], dpt_binary(g, DPT_DIVIDE, y, a));
+    }
+    return dpt_multiply(g, y, dpt_unary(g, DPT_LOG, a));
 }
 
 static dpt_value function_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
@@ -38,6 +49,17 @@ static dpt_value function_gradient(dpt_graph *g, const dpt_node *node, int input
         return dpt_add(g, dy, dpt_multiply(g, dy, y));
     case DPT_LOG:
         return dpt_binary(g, DPT_DIVIDE, dy, a);
+    case DPT_SQRT:
+        return dpt_binary(g, DPT_DIVIDE, dy, dpt_add(g, y, y));
+    case DPT_POWER:
+        return dpt_gate(g, dpt_multiply(g, dy, power_slope(g, node, input)),
+                        dpt_unary(g, DPT_ABSOLUTE, a));
+    case DPT_SIGMOID:
+        return dpt_multiply(g, dy, dpt_subtract(g, y, dpt_unary(g, DPT_SQUARE, y)));
+    case DPT_TANH:
+        return dpt_subtract(g, dy, dpt_multiply(g, dy, dpt_unary(g, DPT_SQUARE, y)));
+    case DPT_SOFTPLUS:
+        return dpt_multiply(g, dy, dpt_unary(g, DPT_SIGMOID, a));
     case DPT_RELU:
         return dpt_gate(g, dy, y); /* by the output, so that the input need not be kept */
     case DPT_GATE:
@@ -86,6 +108,55 @@ static dpt_value matmul_gradient(dpt_graph *g, const dpt_node *node, int input, 
     return dpt_fold_to(g, DPT_SUM, dy, dpt_shape_of(g, node->inputs[input]));
 }
 
+static dpt_value slice_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    (void)input;
+    return dpt_slice(g, dy, node->line.axis, (dpt_range){-node->line.first, node->line.from});
+}
+
+static dpt_value join_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_range range = {0};
+    for (int i = 0; i <= input; i++) {
+        range = (dpt_range){range.first + range.count,
+                            dpt_shape_of(g, node->inputs[i]).size[node->line.axis]};
+    }
+    return dpt_slice(g, dy, node->line.axis, range);
+}
+
+static dpt_value transpose_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dy = dpt_reshape(g, dy, DPT_SHAPE(node->line.outer, node->line.inner, node->line.from));
+    return dpt_reshape(g, dpt_rotate(g, dy, 1, 2), dpt_shape_of(g, node->inputs[input]));
+}
+
+static dpt_value reversed_node(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_node reversed = *node;
+    reversed.direction = input == 0 ? DPT_TO_INPUT : DPT_TO_WEIGHTS;
+    if (node->op == DPT_MAX_POOL) {
+        reversed.inputs[1] = node->outputs[0];
+        reversed.inputs[2] = dy;
+    } else {
+        reversed.inputs[input] = dy;
+    }
+    return dpt_node_add(g, reversed, dpt_shape_of(g, node->inputs[input]));
+}
+
+static dpt_value statistics_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_value all = node->outputs[0];
+    int64_t channels = dpt_count_of(g, all) / DPT_STATISTIC_COUNT;
+    dy = node->pooled ? dpt_allreduce(g, dy) : dy;
+    dpt_value mean = dpt_slice(g, all, 0, (dpt_range){DPT_MEAN * channels, channels});
+    dpt_value share = dpt_slice(g, all, 0, (dpt_range){DPT_SHARE * channels, channels});
+    dpt_value of_mean = dpt_slice(g, dy, 0, (dpt_range){DPT_MEAN * channels, channels});
+    dpt_value of_variance = dpt_slice(g, dy, 0, (dpt_range){DPT_VARIANCE * channels, channels});
+    dpt_value offset = dpt_multiply(g, of_mean, share);
+    dpt_value slope = dpt_multiply(g, dpt_add(g, of_variance, of_variance), share);
+    return dpt_add(g, dpt_multiply(g, dpt_subtract(g, node->inputs[input], mean), slope), offset);
+}
+
 static dpt_value allreduce_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
 {
     (void)node;
@@ -99,6 +170,13 @@ static gradient_rule *const rules[DPT_OPERATOR_COUNT] = {
     [DPT_ELEMENTWISE] = elementwise_gradient,
     [DPT_FOLD] = fold_gradient,
     [DPT_MATMUL] = matmul_gradient,
+    [DPT_SLICE] = slice_gradient,
+    [DPT_JOIN] = join_gradient,
+    [DPT_TRANSPOSE] = transpose_gradient,
+    [DPT_RESAMPLE] = reversed_node,
+    [DPT_CONVOLUTION] = reversed_node,
+    [DPT_MAX_POOL] = reversed_node,
+    [DPT_STATISTICS] = statistics_gradient,
     [DPT_ALLREDUCE] = allreduce_gradient,
 };
 

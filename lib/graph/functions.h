@@ -17,6 +17,11 @@
     X(EXP, expf(a))                                                                                \
     X(EXPM1, expm1f(a))                                                                            \
     X(LOG, logf(a))                                                                                \
+    X(SQRT, sqrtf(a))                                                                              \
+    X(POWER, powf(a, b))                                                                           \
+    X(SIGMOID, 1.0F / (1.0F + expf(-a)))                                                           \
+    X(TANH, tanhf(a))                                                                              \
+    X(SOFTPLUS, (a > 0.0F ? a : 0.0F) + log1pf(expf(-fabsf(a))))                                   \
     X(RELU, a < 0.0F ? 0.0F : a)                                                                   \
     X(GATE, b > 0.0F ? a : 0.0F) /* unlike a product, a shut gate also stops NaN */                \
     X(SIGN, (a > 0.0F ? 1.0F : 0.0F) - (a < 0.0F ? 1.0F : 0.0F))                                   \

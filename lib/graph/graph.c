@@ -28,6 +28,13 @@ bool dpt_graph_check(dpt_graph *g, dpt_error *error)
     return !g->error;
 }
 
+dpt_value dpt_refuse(dpt_graph *g, const char *action, dpt_shape a, dpt_shape b)
+{
+    dpt_graph_check(g, dpt_fail("cannot %s tensors of shapes %s and %s", action,
+                                dpt_shape_phrase(a).text, dpt_shape_phrase(b).text));
+    return 0;
+}
+
 dpt_error *dpt_graph_error(dpt_graph *g)
 {
     dpt_error *error = g->error;

@@ -37,6 +37,13 @@ typedef enum dpt_operator {
     DPT_FOLD,
     DPT_MAP,
     DPT_MATMUL,
+    DPT_SLICE, /* these four work along a line */
+    DPT_JOIN,
+    DPT_TRANSPOSE,
+    DPT_RESAMPLE,
+    DPT_CONVOLUTION, /* and these two with a stencil */
+    DPT_MAX_POOL,
+    DPT_STATISTICS,
     DPT_UNIFORM,
     DPT_ALLREDUCE,
     DPT_UPDATE,
@@ -78,6 +85,33 @@ typedef struct dpt_matmul {
     bool transpose_a, transpose_b, relu;
 } dpt_matmul;
 
+/* A tensor seen as outer x `from` x inner, whose middle axis becomes `to` long.
+ * A transpose swaps the last two instead. */
+typedef struct dpt_line {
+    int axis;
+    int64_t outer, from, to, inner;
+    int64_t first; /* of a slice */
+} dpt_line;
+
+/* A window that slides over images. Fewer than three axes are the last ones, after sizes of 1. */
+typedef struct dpt_stencil {
+    int axes;
+    int64_t samples, channels, filters;
+    int64_t input[3], output[3], size[3], stride[3], padding[3];
+} dpt_stencil;
+
+/* A gradient that needs a kernel of its own is the same node in another direction. With dy for the
+ * output's gradient, the inputs then are:
+ *
+ *   resample, to the input      dy
+ *   convolution, to the input   dy, weights
+ *   convolution, to the weights image, dy
+ *   max pool, to the input      image, output, dy */
+typedef enum dpt_direction { DPT_FORWARD, DPT_TO_INPUT, DPT_TO_WEIGHTS } dpt_direction;
+
+/* What a statistics node gives for all channels in turn. The share is 1 / count, or 0. */
+enum { DPT_MEAN, DPT_VARIANCE, DPT_UNBIASED_VARIANCE, DPT_SHARE, DPT_STATISTIC_COUNT };
+
 typedef enum dpt_rule { DPT_SGD, DPT_RMSPROP, DPT_ADAM, DPT_ADAMW } dpt_rule;
 
 typedef struct dpt_update {
@@ -90,6 +124,7 @@ typedef struct dpt_update {
 
 typedef struct dpt_node {
     dpt_operator op;
+    dpt_direction direction;
     int input_count, output_count;
     dpt_value inputs[DPT_MOST_OPERANDS], outputs[DPT_MOST_STEPS];
     union {
@@ -101,9 +136,12 @@ typedef struct dpt_node {
         } pointwise;
         const dpt_map *map;
         dpt_matmul matmul;
+        dpt_line line;
+        dpt_stencil stencil;
         dpt_update update;
-        int tag;    /* of a variable */
-        int stream; /* of random numbers */
+        bool pooled; /* statistics, over the ranks */
+        int tag;     /* of a variable */
+        int stream;  /* of random numbers */
     };
 } dpt_node;
 
@@ -125,6 +163,8 @@ DPT_CHECKED dpt_error *dpt_graph_new(dpt_pool *pool, struct dpt_parameters *para
 
 /* Keeps the error if it is the graph's first. Returns whether the graph is still sound. */
 bool dpt_graph_check(dpt_graph *g, dpt_error *error);
+/* Records that two shapes do not suit an action, and returns 0. */
+dpt_value dpt_refuse(dpt_graph *g, const char *action, dpt_shape a, dpt_shape b);
 /* Hands over the graph's error, if any. */
 DPT_CHECKED dpt_error *dpt_graph_error(dpt_graph *g);
 

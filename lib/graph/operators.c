@@ -3,20 +3,13 @@
 
 #include <string.h>
 
-static dpt_value refuse(dpt_graph *g, const char *action, dpt_shape a, dpt_shape b)
-{
-    dpt_graph_check(g, dpt_fail("cannot %s tensors of shapes %s and %s", action,
-                                dpt_shape_phrase(a).text, dpt_shape_phrase(b).text));
-    return 0;
-}
-
 dpt_value dpt_reshape(dpt_graph *g, dpt_value x, dpt_shape shape)
 {
     if (dpt_shape_equal(shape, dpt_shape_of(g, x))) {
         return x;
     }
     if (dpt_shape_count(shape) != dpt_count_of(g, x)) {
-        return refuse(g, "reshape between", dpt_shape_of(g, x), shape);
+        return dpt_refuse(g, "reshape between", dpt_shape_of(g, x), shape);
     }
     return dpt_node_add_view(g, (dpt_node){.op = DPT_VIEW, .inputs = {x}}, shape);
 }
@@ -101,7 +94,7 @@ static dpt_value elementwise(dpt_graph *g, dpt_function function, dpt_value a, d
 {
     dpt_node node = {.op = DPT_ELEMENTWISE, .inputs = {a, b}, .pointwise.function = function};
     if (!find_grid(&node, shape, dpt_shape_of(g, a), dpt_shape_of(g, b))) {
-        return refuse(g, "broadcast", dpt_shape_of(g, a), b ? dpt_shape_of(g, b) : shape);
+        return dpt_refuse(g, "broadcast", dpt_shape_of(g, a), b ? dpt_shape_of(g, b) : shape);
     }
     return dpt_node_add(g, node, shape);
 }
@@ -132,7 +125,7 @@ dpt_value dpt_fold_to(dpt_graph *g, dpt_fold fold, dpt_value x, dpt_shape shape)
 {
     dpt_node node = {.op = DPT_FOLD, .inputs = {x}, .pointwise.fold = fold};
     if (!find_grid(&node, dpt_shape_of(g, x), shape, shape)) {
-        return refuse(g, "fold between", dpt_shape_of(g, x), shape);
+        return dpt_refuse(g, "fold between", dpt_shape_of(g, x), shape);
     }
     return node.pointwise.access[0] == DPT_FULL ? dpt_reshape(g, x, shape)
                                                 : dpt_node_add(g, node, shape);
@@ -172,11 +165,11 @@ dpt_value dpt_product(dpt_graph *g, dpt_value a, bool transpose_a, dpt_value b, 
                          .transpose_a = transpose_a,
                          .transpose_b = transpose_b};
     if (left.axes != 2 || right.axes != 2 || matmul.depth != right.size[transpose_b]) {
-        return refuse(g, "multiply", left, right);
+        return dpt_refuse(g, "multiply", left, right);
     }
     dpt_shape shape = DPT_SHAPE(matmul.rows, matmul.columns);
     if (bias && !dpt_shape_equal(dpt_shape_of(g, bias), DPT_SHAPE(matmul.columns))) {
-        return refuse(g, "add", shape, dpt_shape_of(g, bias));
+        return dpt_refuse(g, "add", shape, dpt_shape_of(g, bias));
     }
     return dpt_node_add(g, (dpt_node){.op = DPT_MATMUL, .inputs = {a, b, bias}, .matmul = matmul},
                         shape);
@@ -186,7 +179,7 @@ dpt_value dpt_uniform(dpt_graph *g, dpt_value keys, dpt_shape shape)
 {
     if (shape.axes == 0 || !dpt_shape_equal(dpt_shape_of(g, keys), DPT_SHAPE(shape.size[0], 2)) ||
         dpt_shape_count(dpt_shape_drop_first(shape)) > UINT32_MAX) {
-        return refuse(g, "draw random numbers for", dpt_shape_of(g, keys), shape);
+        return dpt_refuse(g, "draw random numbers for", dpt_shape_of(g, keys), shape);
     }
     return dpt_node_add(
         g, (dpt_node){.op = DPT_UNIFORM, .inputs = {keys}, .stream = g->stream_count++}, shape);

@@ -7,28 +7,27 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static dpt_error *declare(dpt_parameters *parameters, const char *name, dpt_shape shape,
-                          double bound)
+static dpt_error *declare(dpt_parameters *parameters, dpt_parameter wanted)
 {
+    const char *name = wanted.name;
     if (parameters->laid_out) {
         return dpt_fail("the model has no tensor %s", name);
     }
-    DPT_TRY(dpt_context(dpt_shape_check(shape), "tensor %s", name));
+    DPT_TRY(dpt_context(dpt_shape_check(wanted.shape), "tensor %s", name));
     DPT_TRY(DPT_RESERVE(parameters->pool, parameters->items, parameters->count + 1));
     DPT_TRY(dpt_names_add(parameters->pool, &parameters->names, name, strlen(name)));
-    parameters->items[parameters->count] = (dpt_parameter){
-        .name = parameters->names.items[parameters->count], .shape = shape, .bound = bound};
-    parameters->count++;
+    wanted.name = parameters->names.items[parameters->count];
+    parameters->items[parameters->count++] = wanted;
     return NULL;
 }
 
-dpt_value dpt_parameter_named(dpt_graph *g, const char *name, dpt_shape shape, double bound)
+dpt_value dpt_parameter_value(dpt_graph *g, dpt_parameter wanted)
 {
     dpt_parameters *parameters = g->parameters;
-    int index = (int)dpt_names_find(&parameters->names, name);
+    int index = (int)dpt_names_find(&parameters->names, wanted.name);
     if (index < 0) {
         index = parameters->count;
-        dpt_graph_check(g, declare(parameters, name, shape, bound));
+        dpt_graph_check(g, declare(parameters, wanted));
     }
     if (g->error) {
         return 0;
@@ -41,7 +40,23 @@ dpt_value dpt_parameter_named(dpt_graph *g, const char *name, dpt_shape shape, d
     }
     const dpt_parameter *parameter = &parameters->items[index];
     dpt_value stored = dpt_arena(g, DPT_WEIGHTS, parameter->offset, parameter->shape);
-    return parameter->frozen ? stored : dpt_variable(g, stored, index);
+    return dpt_is_trained(parameter) ? dpt_variable(g, stored, index) : stored;
+}
+
+bool dpt_is_frozen(const dpt_graph *g, const char *name)
+{
+    int64_t index = dpt_names_find(&g->parameters->names, name);
+    return index >= 0 && g->parameters->items[index].frozen;
+}
+
+int64_t dpt_parameters_learned(const dpt_parameters *parameters)
+{
+    int64_t count = 0;
+    for (int i = 0; i < parameters->count; i++) {
+        const dpt_parameter *parameter = &parameters->items[i];
+        count += parameter->role == DPT_LEARNED ? dpt_shape_count(parameter->shape) : 0;
+    }
+    return count;
 }
 
 dpt_error *dpt_parameters_freeze(dpt_parameters *parameters, const char *pattern)
@@ -64,14 +79,23 @@ dpt_error *dpt_parameters_freeze(dpt_parameters *parameters, const char *pattern
                                     dpt_names_phrase(&parameters->names).text);
 }
 
+static int region_of(const dpt_parameter *parameter)
+{
+    if (dpt_is_trained(parameter)) {
+        return parameter->shape.axes > 1;
+    }
+    return parameter->frozen ? 3 : 2;
+}
+
 dpt_error *dpt_parameters_lay_out(dpt_parameters *parameters)
 {
-    int64_t *const ends[] = {&parameters->vectors_end, &parameters->trained_end, &parameters->end};
+    int64_t *const ends[] = {&parameters->vectors_end, &parameters->trained_end,
+                             &parameters->statistics_end, &parameters->end};
     int64_t end = DPT_SPARE_FLOATS;
     for (int region = 0; region < DPT_COUNT(ends); region++) {
         for (int i = 0; i < parameters->count; i++) {
             dpt_parameter *parameter = &parameters->items[i];
-            if ((parameter->frozen ? 2 : parameter->shape.axes > 1) == region) {
+            if (region_of(parameter) == region) {
                 parameter->offset = end;
                 end += dpt_padded(dpt_shape_count(parameter->shape));
             }
@@ -92,9 +116,13 @@ void dpt_parameters_draw(const dpt_parameters *parameters, int64_t seed, float *
         uint64_t key = dpt_hash(dpt_random_key(seed, DPT_FOR_WEIGHTS), parameter->name,
                                 strlen(parameter->name));
         int64_t count = dpt_shape_count(parameter->shape);
+#pragma omp parallel for if (count > 1 << 16)
         for (int64_t position = 0; position < count; position++) {
-            double uniform = dpt_random_uniform(key, (uint64_t)position);
-            weights[parameter->offset + position] = (float)((2 * uniform - 1) * parameter->bound);
+            double draw =
+                parameter->deviation > 0
+                    ? dpt_random_normal(key, (uint64_t)position) * parameter->deviation
+                    : (2 * dpt_random_uniform(key, (uint64_t)position) - 1) * parameter->bound;
+            weights[parameter->offset + position] = (float)(parameter->centre + draw);
         }
     }
 }

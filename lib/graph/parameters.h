@@ -7,30 +7,46 @@
 #include "base/names.h"
 #include "graph/graph.h"
 
+typedef enum dpt_role {
+    DPT_LEARNED,
+    DPT_RUNNING, /* a statistic that the model updates itself */
+    DPT_COUNTER, /* the same, but stored as an integer */
+} dpt_role;
+
 typedef struct dpt_parameter {
     const char *name;
     dpt_shape shape;
-    double bound; /* it starts uniform between -bound and bound */
+    dpt_role role;
+    /* It starts at `centre`, plus a uniform draw within `bound` or a normal one. */
+    double centre, bound, deviation;
     bool frozen;
     int64_t offset;
 } dpt_parameter;
 
-/* The arena holds trained vectors, then other trained tensors, then frozen ones. Gradients and
- * each moment of the optimizer mirror the trained part. Starts as {.pool}. */
+static inline bool dpt_is_trained(const dpt_parameter *parameter)
+{
+    return parameter->role == DPT_LEARNED && !parameter->frozen;
+}
+
+/* The arena holds trained vectors, other trained tensors, statistics, and what is frozen. Gradients
+ * and each moment of the optimizer mirror the trained part. Starts as {.pool}. */
 typedef struct dpt_parameters {
     dpt_pool *pool;
     dpt_parameter *items;
     dpt_names names;
     int count;
     bool laid_out;
-    int64_t vectors_end, trained_end, end;
+    int64_t vectors_end, trained_end, statistics_end, end;
 } dpt_parameters;
 
 /* No parameter lies below this offset. The same floats of the gradients travel with them. */
 enum { DPT_SPARE_FLOATS = 16 };
 
-/* The variable's tag is the parameter's index. */
-dpt_value dpt_parameter_named(dpt_graph *g, const char *name, dpt_shape shape, double bound);
+/* A trained one is a variable, whose tag is its index. */
+dpt_value dpt_parameter_value(dpt_graph *g, dpt_parameter wanted);
+bool dpt_is_frozen(const dpt_graph *g, const char *name);
+/* How many values are learned, or would be if none were frozen. */
+int64_t dpt_parameters_learned(const dpt_parameters *parameters);
 
 /* Freezes what a shell pattern matches, as a whole name or as the layers before a dot. */
 DPT_CHECKED dpt_error *dpt_parameters_freeze(dpt_parameters *parameters, const char *pattern);

@@ -84,7 +84,7 @@ dpt_error *dpt_entries_row(dpt_entries *entries, int64_t row, dpt_cell *cell)
         qsort(entries->items, (size_t)entries->count, sizeof *entries->items, compare_places);
         entries->sorted = true;
     }
-    *cell = (dpt_cell){entries->values, entries->indices, 0};
+    *cell = (dpt_cell){entries->values, entries->indices, 0, NULL};
     int64_t end = first_from(entries, (row + 1) * entries->columns);
     for (int64_t i = first_from(entries, row * entries->columns); i < end;) {
         int64_t place = entries->items[i].place;

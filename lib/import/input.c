@@ -1,7 +1,9 @@
 #include "import/input.h"
 
+#include "base/calendar.h"
 #include "base/text.h"
 #include "data/writer.h"
+#include "import/resize.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,17 +19,27 @@ static bool is_id(const dpt_input *input)
     return strcmp(input->field.name, "id") == 0;
 }
 
+static bool is_written_time(const dpt_input *input)
+{
+    return strcmp(input->field.name, "time") == 0 && input->source.field.layout == DPT_TEXT;
+}
+
 /* Whether `--fill` gives a value, and not the wish to keep values missing. */
 static bool has_fill_value(const dpt_input *input)
 {
     double number;
-    return input->fill && !(dpt_parse_real(input->fill, &number) && isnan(number));
+    return input->options->fill &&
+           !(dpt_parse_real(input->options->fill, &number) && isnan(number));
 }
 
-dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill, dpt_input *input)
+dpt_error *dpt_input_open(dpt_pool *pool, const char *name, dpt_pack_options *options,
+                          dpt_input *input)
 {
-    *input = (dpt_input){
-        .pool = pool, .field.name = name, .fill = fill, .open_piece = -1, .filled.pool = pool};
+    *input = (dpt_input){.pool = pool,
+                         .field.name = name,
+                         .options = options,
+                         .open_piece = -1,
+                         .filled.pool = pool};
     return dpt_pool_child(pool, &input->piece_pool);
 }
 
@@ -39,9 +51,15 @@ static dpt_error *open_piece(dpt_input *input, int piece)
     }
     dpt_pool_clear(input->piece_pool);
     input->open_piece = piece;
-    DPT_TRY(dpt_source_open(input->piece_pool, input->pieces[piece].request, &input->source));
-    input->source.field.name = input->field.name;
-    return NULL;
+    dpt_source_request request = input->pieces[piece].request;
+    request.cohort = &input->options->cohort;
+    request.first_look = piece == input->piece_count;
+    DPT_TRY(dpt_source_open(input->piece_pool, request, &input->source));
+    dpt_field *field = &input->source.field;
+    field->name = input->field.name;
+    bool is_mask =
+        strcmp(field->name, "x") != 0 && !dpt_dtype_is_float(field->dtype) && !field->scaled;
+    return dpt_resize(input->piece_pool, input->options->resize, is_mask, &input->source);
 }
 
 static dpt_error *check_text(dpt_cell cell, int64_t sample)
@@ -63,7 +81,8 @@ static dpt_error *find_classes(dpt_input *input, dpt_field *field)
         int64_t position;
         DPT_TRY(source->read(source, sample, &cell));
         if (cell.count == 0 && has_fill_value(input)) {
-            cell = (dpt_cell){.values = input->fill, .count = (int64_t)strlen(input->fill)};
+            cell = (dpt_cell){.values = input->options->fill,
+                              .count = (int64_t)strlen(input->options->fill)};
         }
         DPT_TRY(check_text(cell, sample));
         if (cell.count) {
@@ -88,16 +107,24 @@ static dpt_error *survey(dpt_input *input)
                             dpt_shape_phrase(field.shape).text);
         }
         field = (dpt_field){.name = field.name, .layout = DPT_TEXT, .dtype = DPT_U8};
+    } else if (is_written_time(input)) {
+        field = (dpt_field){.name = field.name, .dtype = DPT_F64};
     } else if (field.layout == DPT_TEXT) {
         DPT_TRY(find_classes(input, &field));
     }
-    if (field.dtype == DPT_F16 && input->fill) {
+    if (field.dtype == DPT_F16 && input->options->fill) {
         field.dtype = DPT_F32; /* which holds any fill value */
     }
     if (input->piece_count == 0) {
         input->field = field;
         input->field.features = (dpt_names){0};
         DPT_TRY(dpt_names_unite(input->pool, &input->field.features, &field.features));
+    }
+    if (field.shape.axes > 1 && !dpt_shape_equal(field.shape, input->field.shape)) {
+        return dpt_fail("a sample has shape %s, but in %s it has %s%s",
+                        dpt_shape_phrase(field.shape).text, dpt_input_path(input),
+                        dpt_shape_phrase(input->field.shape).text,
+                        input->options->resize.axes ? "" : "; --resize brings images to one size");
     }
     return dpt_field_merge(input->pool, &input->field, &field);
 }
@@ -142,9 +169,16 @@ static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
 {
     dpt_dtype dtype = input->field.dtype;
     double fill;
-    if (!dpt_parse_real(input->fill, &fill) || isinf(dtype == DPT_F64 ? fill : (float)fill)) {
+    if (!dpt_parse_real(input->options->fill, &fill) ||
+        isinf(dtype == DPT_F64 ? fill : (float)fill)) {
         return dpt_fail_usage("%s has missing numbers, so --fill needs a number or nan, not '%s'",
-                              input->field.name, input->fill);
+                              input->field.name, input->options->fill);
+    }
+    if (input->field.scaled) {
+        input->scaling = dpt_cell_scaling(*cell);
+        input->scaling.fill = fill;
+        cell->scaling = &input->scaling;
+        return NULL;
     }
     input->filled.size = 0;
     DPT_TRY(
@@ -159,6 +193,19 @@ static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
     return NULL;
 }
 
+static dpt_error *read_time(dpt_input *input, dpt_cell *cell)
+{
+    dpt_phrase text =
+        dpt_phrase_of("%.*s", (int)dpt_min(cell->count, 100), (const char *)cell->values);
+    *cell = (dpt_cell){.values = &input->time, .count = 1};
+    if (!dpt_parse_time(text.text, &input->time)) {
+        return dpt_fail("sample %" PRId64
+                        ": '%s' is no time; write it as 2024-05-31T14:05:00, or as a number",
+                        input->position + 1, text.text);
+    }
+    return NULL;
+}
+
 static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
 {
     dpt_source *source = &input->source;
@@ -169,8 +216,12 @@ static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
         *cell = (dpt_cell){.values = input->filled.data, .count = (int64_t)input->filled.size};
         return check_text(*cell, input->position);
     }
+    if (is_written_time(input)) {
+        return read_time(input, cell);
+    }
     if (source->field.layout == DPT_TEXT && cell->count == 0 && has_fill_value(input)) {
-        *cell = (dpt_cell){.values = input->fill, .count = (int64_t)strlen(input->fill)};
+        *cell = (dpt_cell){.values = input->options->fill,
+                           .count = (int64_t)strlen(input->options->fill)};
     }
     DPT_TRY(dpt_adapt(input->adapter, cell));
     int64_t missing = dpt_count_missing(&input->field, *cell);
@@ -179,7 +230,9 @@ static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
                                              input->pieces[input->current].request.path);
     }
     input->missing += missing;
-    return missing && input->fill && !input->field.classes.count ? fill_numbers(input, cell) : NULL;
+    return missing && input->options->fill && !input->field.classes.count
+               ? fill_numbers(input, cell)
+               : NULL;
 }
 
 static dpt_error *start_piece(dpt_input *input)
@@ -188,9 +241,10 @@ static dpt_error *start_piece(dpt_input *input)
     if (input->source.samples != input->pieces[input->current].samples) {
         return dpt_fail("it changed while it was being read");
     }
-    return is_id(input) ? NULL
-                        : dpt_adapter_open(input->piece_pool, &input->source.field, &input->field,
-                                           &input->adapter);
+    return is_id(input) || is_written_time(input)
+               ? NULL
+               : dpt_adapter_open(input->piece_pool, &input->source.field, &input->field,
+                                  &input->adapter);
 }
 
 dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)

@@ -5,11 +5,18 @@
 #include "data/match.h"
 #include "import/source.h"
 
+/* What all fields of one command share. */
+typedef struct dpt_pack_options {
+    const char *fill; /* what missing values become, or NULL */
+    dpt_shape resize; /* without axes for none */
+    dpt_cohort cohort;
+} dpt_pack_options;
+
 typedef struct dpt_input {
     dpt_pool *pool;
     dpt_field field;
     int64_t samples;
-    const char *fill; /* what missing values become, or NULL */
+    dpt_pack_options *options;
 
     struct dpt_piece *pieces; /* a file each */
     int piece_count;
@@ -22,12 +29,14 @@ typedef struct dpt_input {
     int current;
     int64_t position; /* in the current piece */
     dpt_buffer filled;
+    dpt_scaling scaling;
+    double time;
 
     int64_t missing;
     dpt_phrase first_missing;
 } dpt_input;
 
-DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, const char *fill,
+DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, dpt_pack_options *options,
                                       dpt_input *input);
 /* Appends a file's samples. */
 DPT_CHECKED dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request);

@@ -1,12 +1,15 @@
 #include "import/pack.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "import/pairing.h"
+#include "import/template.h"
 
 #include <glob.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Gives what a pattern matches in natural order. A file's exact name is never a pattern. */
 static dpt_error *expand(dpt_pool *pool, const char *pattern, dpt_names *paths)
@@ -50,61 +53,136 @@ static dpt_error *find_files(dpt_pool *pool, const char *text, dpt_names *paths,
     return paths->count ? NULL : dpt_names_add(pool, paths, path, strlen(path));
 }
 
-static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operand, const char *fill)
+static dpt_error *add_files(dpt_pool *pool, dpt_input *input, const char *text)
 {
-    const char *equals = strchr(operand, '=');
-    if (!equals || !equals[1]) {
-        return dpt_fail_usage(
-            "'%s' is not NAME=FILE[:PART]; the input is x and the target y, as in x=data.npy",
-            operand);
+    dpt_names paths;
+    const char *part;
+    DPT_TRY(find_files(pool, text, &paths, &part));
+    for (int64_t i = 0; i < paths.count; i++) {
+        DPT_TRY(dpt_input_add(input, (dpt_source_request){.path = paths.items[i], .part = part}));
     }
+    return NULL;
+}
+
+static dpt_error *check_all_exist(const dpt_names *texts, const char *table)
+{
+    int64_t absent = 0;
+    int64_t first = 0;
+    for (int64_t row = texts->count - 1; row >= 0; row--) {
+        DPT_SCOPED_POOL(scratch);
+        dpt_names paths = {0};
+        const char *part;
+        dpt_error *unmatched = find_files(scratch, texts->items[row], &paths, &part);
+        if (unmatched || !paths.items || access(paths.items[0], F_OK) != 0) {
+            absent++;
+            first = row;
+        }
+        dpt_error_free(unmatched);
+    }
+    if (absent) {
+        return dpt_fail("%s: there is no file for %" PRId64 " of its %" PRId64
+                        " rows; the first is %s, for row %" PRId64 " after the header",
+                        table, absent, texts->count, texts->items[first], first + 1);
+    }
+    return NULL;
+}
+
+static dpt_error *add_template(dpt_pool *pool, dpt_input *input, const char *text,
+                               const dpt_names *tables)
+{
+    dpt_names texts = {0};
+    const char *table = NULL;
+    DPT_TRY(dpt_template_fill(pool, text, tables, &table, &texts));
+    DPT_TRY(check_all_exist(&texts, table));
+    for (int64_t row = 0; row < texts.count; row++) {
+        int64_t before = input->samples;
+        DPT_TRY(add_files(pool, input, texts.items[row]));
+        if (input->samples != before + 1) {
+            return dpt_fail("%s gives %" PRId64 " samples, but a row of %s needs one",
+                            texts.items[row], input->samples - before, table);
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *find_tables(dpt_pool *pool, char *const *operands, int count, dpt_names *tables)
+{
+    for (int i = 0; i < count; i++) {
+        const char *equals = strchr(operands[i], '=');
+        if (!equals || !equals[1]) {
+            return dpt_fail_usage(
+                "'%s' is not NAME=FILE[:PART]; the input is x and the target y, as in x=data.npy",
+                operands[i]);
+        }
+        dpt_names paths = {0};
+        const char *part;
+        DPT_TRY(dpt_is_template(equals + 1) ? NULL : find_files(pool, equals + 1, &paths, &part));
+        if (paths.count == 1 && dpt_is_table(paths.items[0])) {
+            DPT_TRY(dpt_names_unite(pool, tables, &paths));
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operand,
+                              const dpt_names *tables, dpt_pack_options *options)
+{
+    int length = (int)strcspn(operand, "=");
+    const char *text = operand + length + 1;
     char *name;
-    DPT_TRY(dpt_format(pool, &name, "%.*s", (int)(equals - operand), operand));
+    DPT_TRY(dpt_format(pool, &name, "%.*s", length, operand));
     DPT_TRY(dpt_field_check_name(name));
     int field = dpt_schema_find(&pack->schema, name);
     if (field < 0) {
         field = pack->schema.count;
         DPT_TRY(dpt_schema_add(pool, &pack->schema, (dpt_field){.name = name}));
-        DPT_TRY(dpt_input_open(pool, name, fill, &pack->inputs[field]));
+        DPT_TRY(dpt_input_open(pool, name, options, &pack->inputs[field]));
     }
-    dpt_names paths;
-    const char *part;
-    DPT_TRY(find_files(pool, equals + 1, &paths, &part));
-    for (int64_t i = 0; i < paths.count; i++) {
-        DPT_TRY(dpt_input_add(&pack->inputs[field],
-                              (dpt_source_request){.path = paths.items[i], .part = part}));
-    }
-    pack->schema.fields[field] = pack->inputs[field].field;
+    dpt_input *input = &pack->inputs[field];
+    DPT_TRY(dpt_is_template(text) ? add_template(pool, input, text, tables)
+                                  : add_files(pool, input, text));
+    pack->schema.fields[field] = input->field;
     return NULL;
 }
 
-static dpt_error *add_default_ids(dpt_pool *pool, dpt_pack *pack)
+/* A field that the files of x supply, unless the command names its own. */
+static dpt_error *add_default(dpt_pool *pool, dpt_pack *pack, const char *name, dpt_aspect aspect)
 {
     int x = dpt_schema_find(&pack->schema, "x");
-    if (x < 0 || dpt_schema_find(&pack->schema, "id") >= 0) {
+    if (x < 0 || dpt_schema_find(&pack->schema, name) >= 0) {
         return NULL;
     }
-    dpt_input *ids = &pack->inputs[pack->schema.count];
-    DPT_TRY(dpt_input_open(pool, "id", NULL, ids));
-    DPT_TRY(dpt_input_add_aspect(ids, &pack->inputs[x], DPT_IDS));
-    return ids->samples ? dpt_schema_add(pool, &pack->schema, ids->field) : NULL;
+    dpt_input *input = &pack->inputs[pack->schema.count];
+    DPT_TRY(dpt_input_open(pool, name, pack->inputs[x].options, input));
+    DPT_TRY(dpt_input_add_aspect(input, &pack->inputs[x], aspect));
+    return input->samples ? dpt_schema_add(pool, &pack->schema, input->field) : NULL;
 }
 
-dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const char *fill,
-                         dpt_pack *pack)
+dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
+                         dpt_pack_options *options, dpt_pack *pack)
 {
     *pack = (dpt_pack){0};
-    DPT_TRY(DPT_NEW(pool, pack->inputs, count + 1));
+    dpt_names tables = {0};
+    DPT_TRY(DPT_NEW(pool, pack->inputs, count + 2));
+    DPT_TRY(find_tables(pool, operands, count, &tables));
     for (int i = 0; i < count; i++) {
-        DPT_TRY(add_operand(pool, pack, operands[i], fill));
+        DPT_TRY(add_operand(pool, pack, operands[i], &tables, options));
+    }
+    const dpt_cohort *cohort = &options->cohort;
+    if (cohort->turned) {
+        dpt_note("turned the axes of %" PRId64 " volume%s to %s, first those of %s", cohort->turned,
+                 dpt_plural(cohort->turned), cohort->orientation, cohort->first_turned.text);
     }
     const dpt_input *first = pack->inputs;
     for (const dpt_input *input = first; input < first + pack->schema.count; input++) {
         if (input->samples != first->samples) {
-            return dpt_fail("%s has %" PRId64 " samples (%s) but %s has %" PRId64
-                            " (%s); every field needs one entry per sample, along its first axis",
+            return dpt_fail("%s has %" PRId64 " samples (%s) but %s has %" PRId64 " (%s); %s",
                             first->field.name, first->samples, dpt_input_path(first),
-                            input->field.name, input->samples, dpt_input_path(input));
+                            input->field.name, input->samples, dpt_input_path(input),
+                            tables.count && (first->piece_count > 1 || input->piece_count > 1)
+                                ? "to pair files with a table's rows, name them by a column, as in "
+                                  "x='t1/{ID}.nii.gz'"
+                                : "every field needs one entry per sample, along its first axis");
         }
     }
     pack->schema.samples = first->samples;
@@ -112,7 +190,8 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count, const
     for (int i = 0; x >= 0 && i < pack->schema.count; i++) {
         DPT_TRY(i == x ? NULL : dpt_check_pairing(&pack->inputs[x], &pack->inputs[i]));
     }
-    return add_default_ids(pool, pack);
+    DPT_TRY(add_default(pool, pack, "id", DPT_IDS));
+    return add_default(pool, pack, "time", DPT_TIMES);
 }
 
 dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
@@ -125,7 +204,7 @@ dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
         for (int i = 0; i < pack->schema.count; i++) {
             dpt_input *input = &pack->inputs[i];
             DPT_TRY(dpt_input_next(input, &cells[i]));
-            faulty = !faulty && input->missing && !input->fill ? input : faulty;
+            faulty = !faulty && input->missing && !input->options->fill ? input : faulty;
         }
         if (!faulty) {
             DPT_TRY(dpt_writer_add(writer, cells));

@@ -10,9 +10,9 @@ typedef struct dpt_pack {
     dpt_input *inputs; /* of each field */
 } dpt_pack;
 
-/* Surveys operands of the form NAME=FILE[:PART]. `fill` is what missing values become, or NULL. */
+/* Surveys operands of the form NAME=FILE[:PART]. The options must outlive the pack. */
 DPT_CHECKED dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
-                                     const char *fill, dpt_pack *pack);
+                                     dpt_pack_options *options, dpt_pack *pack);
 
 /* Adds every sample, unless values are missing and nothing fills them. */
 DPT_CHECKED dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer);

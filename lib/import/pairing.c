@@ -8,7 +8,7 @@
 static dpt_error *open_names(dpt_pool *pool, const dpt_input *named, dpt_aspect aspect,
                              dpt_input *names)
 {
-    DPT_TRY(dpt_input_open(pool, "id", NULL, names));
+    DPT_TRY(dpt_input_open(pool, "id", named->options, names));
     return dpt_input_add_aspect(names, named, aspect);
 }
 

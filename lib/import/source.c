@@ -18,6 +18,21 @@
 #else
 #define OPEN_TABLE NULL
 #endif
+#ifdef HAVE_NIFTI
+#define OPEN_NIFTI dpt_nifti_open
+#else
+#define OPEN_NIFTI NULL
+#endif
+#ifdef HAVE_NETCDF
+#define OPEN_NETCDF dpt_netcdf_open
+#else
+#define OPEN_NETCDF NULL
+#endif
+#ifdef HAVE_PNG
+#define OPEN_PNG dpt_png_open
+#else
+#define OPEN_PNG NULL
+#endif
 
 enum { NAMES = 1 << DPT_IDS | 1 << DPT_KEYS };
 
@@ -27,7 +42,22 @@ static const struct format {
     dpt_source_opener *open;
     const char *package; /* that a build needs for it */
     unsigned aspects;    /* a bit for each beyond the content */
+    bool one_sample;     /* so that the file's name is its id */
 } formats[] = {
+    {.endings = {".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz"},
+     .open = OPEN_NIFTI,
+     .package = "nifti",
+     .one_sample = true},
+    {.endings = {".png"},
+     .signature = "\x89PNG",
+     .open = OPEN_PNG,
+     .package = "png",
+     .one_sample = true},
+    {.endings = {".nc", ".nc4", ".cdf"},
+     .signature = "CDF\x01",
+     .open = OPEN_NETCDF,
+     .package = "netcdf",
+     .aspects = 1 << DPT_TIMES},
     {.endings = {"/", "matrix.mtx", "matrix.mtx.gz"}, .open = dpt_tenx_open, .aspects = NAMES},
     {.endings = {".npy"}, .signature = "\x93NUMPY", .open = dpt_npy_open},
     {.endings = {".h5", ".hdf5", ".h5ad"},
@@ -35,6 +65,7 @@ static const struct format {
      .open = OPEN_HDF5,
      .package = "hdf5",
      .aspects = NAMES},
+    /* Tables come last, for dpt_is_table. */
     {.endings = {".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".txt.gz", ".tab.gz"},
      .open = OPEN_TABLE,
      .package = "libcsv",
@@ -50,6 +81,31 @@ static dpt_error *read_start(const char *path, char *start, size_t size)
         fclose(file);
     }
     return error || got ? error : dpt_fail("the file is empty");
+}
+
+static const char *ending_of(const struct format *format, const char *path)
+{
+    const char *const *ending = format->endings;
+    while (*ending && !dpt_ends_with(path, *ending)) {
+        ending++;
+    }
+    return *ending;
+}
+
+bool dpt_is_table(const char *path)
+{
+    return ending_of(&formats[DPT_COUNT(formats) - 1], path) != NULL;
+}
+
+static dpt_error *name_by_file(dpt_pool *pool, const struct format *format, const char *path,
+                               dpt_source *source)
+{
+    const char *name = dpt_path_name(path);
+    const char *ending = ending_of(format, name);
+    dpt_names names = {0};
+    DPT_TRY(dpt_names_add(pool, &names, name, strlen(name) - (ending ? strlen(ending) : 0)));
+    dpt_source_of_names(&names, source);
+    return NULL;
 }
 
 static dpt_error *find_format(const char *path, const struct format **format)
@@ -69,16 +125,13 @@ static dpt_error *find_format(const char *path, const struct format **format)
         DPT_TRY(read_start(path, start, sizeof start - 1));
     }
     for (*format = formats; *format < formats + DPT_COUNT(formats); (*format)++) {
-        bool claims = (*format)->signature && dpt_starts_with(start, (*format)->signature);
-        for (const char *const *ending = (*format)->endings; *ending; ending++) {
-            claims |= dpt_ends_with(path, *ending);
-        }
-        if (claims) {
+        if (ending_of(*format, path) ||
+            ((*format)->signature && dpt_starts_with(start, (*format)->signature))) {
             return NULL;
         }
     }
-    return dpt_fail(
-        "unknown kind of file; dpt reads .npy, HDF5, .h5ad, .csv, .tsv and 10x directories");
+    return dpt_fail("unknown kind of file; dpt reads .npy, HDF5, .h5ad, .csv, .tsv, 10x "
+                    "directories, NIfTI, NetCDF and PNG");
 }
 
 dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
@@ -88,6 +141,9 @@ dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_sourc
     DPT_TRY(find_format(request.path, &format));
     if (!format->open) {
         return dpt_fail("this dpt cannot read such files; build it --with-%s", format->package);
+    }
+    if (request.aspect == DPT_IDS && format->one_sample) {
+        return name_by_file(pool, format, request.path, source);
     }
     if (request.aspect != DPT_CONTENT) {
         return format->aspects >> request.aspect & 1 ? format->open(pool, request, source) : NULL;

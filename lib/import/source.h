@@ -19,13 +19,23 @@ typedef enum dpt_aspect {
     DPT_CONTENT,
     DPT_IDS,  /* the names of its samples */
     DPT_KEYS, /* the same, or the first column of a table */
+    DPT_TIMES,
 } dpt_aspect;
+
+/* The volumes of one command are all turned to one orientation: the first that is met. */
+typedef struct dpt_cohort {
+    char orientation[4];
+    int64_t turned;
+    dpt_phrase first_turned;
+} dpt_cohort;
 
 typedef struct dpt_source_request {
     const char *path;
     const char *part; /* or NULL */
     bool verbatim;    /* a table's cells are names, even where they look like numbers */
     dpt_aspect aspect;
+    dpt_cohort *cohort;
+    bool first_look; /* a file may be opened again, but is remarked on once */
 } dpt_source_request;
 
 /* The pool owns the source and its open files. The caller adds the path to errors. */
@@ -35,7 +45,10 @@ typedef dpt_error *dpt_source_opener(dpt_pool *pool, dpt_source_request request,
 DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request,
                                        dpt_source *source);
 
-dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open;
+dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open, dpt_nifti_open,
+    dpt_netcdf_open, dpt_png_open;
+
+bool dpt_is_table(const char *path);
 
 /* For formats: a source of text that is in memory already. */
 void dpt_source_of_names(const dpt_names *names, dpt_source *source);

@@ -157,7 +157,7 @@ static dpt_error *read_header(dpt_pool *pool, struct table *table, dpt_source_re
     DPT_TRY(set_titles(pool, table, first, false));
     DPT_TRY(dpt_context(choose_columns(pool, table, request.part),
                         "it has no header, so its columns are numbered"));
-    if (request.aspect == DPT_CONTENT) {
+    if (request.first_look && request.aspect == DPT_CONTENT) {
         dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
                  request.path);
     }

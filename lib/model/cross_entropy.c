@@ -31,4 +31,5 @@ static dpt_value build(dpt_graph *g, dpt_comparison comparison)
     return dpt_unary(g, DPT_NEGATE, dpt_fold_last(g, DPT_SUM, picked));
 }
 
-const dpt_loss dpt_cross_entropy = {"cross_entropy", DPT_CLASSIFICATION, build};
+const dpt_loss dpt_cross_entropy = {
+    .name = "cross_entropy", .task = DPT_CLASSIFICATION, .build = build};

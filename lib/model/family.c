@@ -2,6 +2,7 @@
 
 const dpt_family *dpt_family_at(int index)
 {
-    static const dpt_family *const families[] = {&dpt_autoencoder, &dpt_mlp};
+    static const dpt_family *const families[] = {&dpt_autoencoder, &dpt_mlp, &dpt_resnet3d,
+                                                 &dpt_convlstm};
     return index < DPT_COUNT(families) ? families[index] : NULL;
 }

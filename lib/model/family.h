@@ -2,7 +2,7 @@
 #ifndef DPT_MODEL_FAMILY_H
 #define DPT_MODEL_FAMILY_H
 
-#include "graph/operators.h"
+#include "model/layers.h"
 
 typedef struct dpt_integers {
     int64_t *items;
@@ -11,25 +11,30 @@ typedef struct dpt_integers {
 
 /* The recipe's [model] section, as far as families need it. */
 typedef struct dpt_architecture {
-    dpt_integers widths;
-    int64_t outputs;
+    dpt_integers widths, depths;
+    int64_t outputs, width, head;
     double dropout;
+    int bottleneck;
 } dpt_architecture;
 
 /* A model's ends. The first axis of each counts samples. */
 typedef struct dpt_model {
     dpt_value x;
     dpt_value keys; /* for random draws while training, else 0 */
+    dpt_norm_source norm;
     dpt_value output, embedding;
 } dpt_model;
 
 typedef struct dpt_family {
     const char *name;
     bool reconstructs; /* so that its target is its input */
+    /* A sample is channels x this many axes, or with 0 has any shape. */
+    int spatial_axes;
+    bool takes_frames; /* so that time comes before the channels, and its output is frames too */
     void (*build)(dpt_graph *g, const dpt_architecture *architecture, dpt_model *model);
 } dpt_family;
 
-extern const dpt_family dpt_autoencoder, dpt_mlp;
+extern const dpt_family dpt_autoencoder, dpt_mlp, dpt_resnet3d, dpt_convlstm;
 
 /* NULL past the last. */
 const dpt_family *dpt_family_at(int index);

@@ -7,6 +7,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+static const double norm_momentum = 0.1;
+static const double norm_epsilon = 1e-5;
+
+static dpt_value tensor_of(dpt_graph *g, const char *layer, const char *name, dpt_parameter wanted)
+{
+    dpt_phrase full_name = dpt_phrase_of("%s.%s", layer, name);
+    wanted.name = full_name.text;
+    return dpt_parameter_value(g, wanted);
+}
+
 dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *format, ...)
 {
     char layer[128];
@@ -16,11 +26,81 @@ dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *for
     va_end(arguments);
     int64_t inputs = dpt_shape_of(g, x).size[1];
     double bound = 1 / sqrt((double)inputs);
-    dpt_value weight = dpt_parameter_named(g, dpt_phrase_of("%s.weight", layer).text,
-                                           DPT_SHAPE(outputs, inputs), bound);
+    dpt_value weight = tensor_of(
+        g, layer, "weight", (dpt_parameter){.shape = DPT_SHAPE(outputs, inputs), .bound = bound});
     dpt_value bias =
-        dpt_parameter_named(g, dpt_phrase_of("%s.bias", layer).text, DPT_SHAPE(outputs), bound);
+        tensor_of(g, layer, "bias", (dpt_parameter){.shape = DPT_SHAPE(outputs), .bound = bound});
     return dpt_product(g, x, false, weight, true, bias);
+}
+
+dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name)
+{
+    int64_t channels = dpt_channels_of(g, image);
+    dpt_parameter weight = {.shape = DPT_SHAPE(filters.count, channels)};
+    double taps = 1;
+    while (weight.shape.axes < dpt_shape_of(g, image).axes) {
+        weight.shape.size[weight.shape.axes++] = filters.size;
+        taps *= (double)filters.size;
+    }
+    weight.bound = 1 / sqrt((double)channels * taps);
+    weight.deviation = filters.start == DPT_KAIMING ? sqrt(2 / ((double)filters.count * taps)) : 0;
+    dpt_value y = dpt_convolve(g, image, tensor_of(g, name, "weight", weight), filters.stride,
+                               filters.size / 2);
+    if (!filters.biased) {
+        return y;
+    }
+    return dpt_add(
+        g, y,
+        tensor_of(g, name, "bias",
+                  (dpt_parameter){.shape = DPT_SHAPE(filters.count), .bound = weight.bound}));
+}
+
+/* Moves a running statistic towards a batch's. */
+static void follow(dpt_graph *g, dpt_value running, dpt_value observed, dpt_value rate)
+{
+    dpt_store(g, dpt_add(g, running, dpt_multiply(g, dpt_subtract(g, observed, running), rate)),
+              running);
+}
+
+dpt_value dpt_batch_norm(dpt_graph *g, dpt_value x, dpt_norm_source source, const char *name)
+{
+    dpt_shape shape = DPT_SHAPE(dpt_channels_of(g, x));
+    dpt_value gain = tensor_of(g, name, "weight", (dpt_parameter){.shape = shape, .centre = 1});
+    dpt_value bias = tensor_of(g, name, "bias", (dpt_parameter){.shape = shape});
+    dpt_value mean =
+        tensor_of(g, name, "running_mean", (dpt_parameter){.shape = shape, .role = DPT_RUNNING});
+    dpt_value variance = tensor_of(
+        g, name, "running_var", (dpt_parameter){.shape = shape, .role = DPT_RUNNING, .centre = 1});
+    dpt_value batches =
+        tensor_of(g, name, "num_batches_tracked", (dpt_parameter){.role = DPT_COUNTER});
+    if (source != DPT_RUNNING_STATISTICS &&
+        !dpt_is_frozen(g, dpt_phrase_of("%s.running_mean", name).text) &&
+        !dpt_is_frozen(g, dpt_phrase_of("%s.running_var", name).text)) {
+        dpt_statistics batch = dpt_statistics_of(g, x, source == DPT_ALL_RANKS);
+        dpt_value rate = dpt_scale(g, dpt_unary(g, DPT_SIGN, batch.share),
+                                   norm_momentum); /* 0 without samples */
+        follow(g, mean, batch.mean, rate);
+        follow(g, variance, batch.unbiased_variance, rate);
+        dpt_store(g, dpt_add(g, batches, dpt_scalar(g, 1)), batches);
+        mean = batch.mean;
+        variance = batch.variance;
+    }
+    /* As one scale and one shift, so that the backward pass keeps only x. */
+    dpt_value scale =
+        dpt_binary(g, DPT_DIVIDE, gain,
+                   dpt_unary(g, DPT_SQRT, dpt_add(g, variance, dpt_scalar(g, norm_epsilon))));
+    dpt_value shift = dpt_subtract(g, bias, dpt_multiply(g, mean, scale));
+    return dpt_add(g, dpt_multiply(g, x, scale), shift);
+}
+
+dpt_value dpt_mean_of_image(dpt_graph *g, dpt_value image)
+{
+    dpt_shape shape = dpt_shape_of(g, image);
+    int64_t channels = dpt_channels_of(g, image);
+    int64_t positions = shape.axes ? dpt_shape_count(dpt_shape_drop_first(shape)) / channels : 1;
+    dpt_value x =
+        dpt_rotate(g, dpt_reshape(g, image, DPT_SHAPE(shape.size[0], positions, channels)), 1, 2);
+    return dpt_scale(g, dpt_flatten(g, dpt_fold_last(g, DPT_SUM, x)), 1 / (double)positions);
 }
 
 dpt_value dpt_dropout(dpt_graph *g, dpt_value x, dpt_value keys, double probability)

@@ -4,13 +4,14 @@
 
 #include "graph/operators.h"
 
-typedef enum dpt_task { DPT_REGRESSION, DPT_CLASSIFICATION } dpt_task;
+typedef enum dpt_task { DPT_REGRESSION, DPT_CLASSIFICATION, DPT_DETECTION } dpt_task;
 
 typedef struct dpt_comparison {
     dpt_value output;        /* samples x outputs */
     dpt_value target;        /* the same, or samples x 1 classes; NaN where it is missing */
     dpt_value present;       /* 1 where it is not; 0 for a target that is never missing */
     dpt_value class_weights; /* or 0 */
+    double alpha, gamma;     /* of the focal loss */
 } dpt_comparison;
 
 typedef struct dpt_loss {
@@ -18,9 +19,10 @@ typedef struct dpt_loss {
     dpt_task task;
     /* Samples x 1. A missing target adds nothing. */
     dpt_value (*build)(dpt_graph *g, dpt_comparison comparison);
+    bool of_whole_samples; /* so that a sample counts in full if any of its target is present */
 } dpt_loss;
 
-extern const dpt_loss dpt_mse, dpt_l1, dpt_cross_entropy;
+extern const dpt_loss dpt_mse, dpt_l1, dpt_cross_entropy, dpt_bce, dpt_focal, dpt_dice;
 
 /* NULL past the last. */
 const dpt_loss *dpt_loss_at(int index);

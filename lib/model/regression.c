@@ -17,5 +17,5 @@ static dpt_value l1(dpt_graph *g, dpt_comparison comparison)
     return dpt_sample_mean(g, dpt_unary(g, DPT_ABSOLUTE, dpt_residual(g, comparison)));
 }
 
-const dpt_loss dpt_mse = {"mse", DPT_REGRESSION, mse};
-const dpt_loss dpt_l1 = {"l1", DPT_REGRESSION, l1};
+const dpt_loss dpt_mse = {.name = "mse", .task = DPT_REGRESSION, .build = mse};
+const dpt_loss dpt_l1 = {.name = "l1", .task = DPT_REGRESSION, .build = l1};

@@ -28,9 +28,11 @@ dpt_error *dpt_checkpoint_slots(dpt_pool *pool, const dpt_setup *setup, dpt_slot
     *slots = (dpt_slots){0};
     for (const dpt_parameter *weight = parameters->items; weight < end; weight++) {
         DPT_TRY(add_slot(pool, slots, weight->name, weight->shape, DPT_WEIGHTS, weight->offset));
+        slots->items[slots->count - 1].array.dtype =
+            weight->role == DPT_COUNTER ? DPT_I64 : DPT_F32;
     }
     for (const dpt_parameter *weight = parameters->items; weight < end; weight++) {
-        for (int moment = 0; !weight->frozen && moment < moments.count; moment++) {
+        for (int moment = 0; dpt_is_trained(weight) && moment < moments.count; moment++) {
             char *name;
             DPT_TRY(
                 dpt_format(pool, &name, "optimizer.%s.%s", weight->name, moments.names[moment]));
@@ -83,6 +85,8 @@ dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpo
     DPT_TRY(set_as_text(metadata, "x", dpt_field_to_json(&setup->x.field)));
     DPT_TRY(setup->y.field.name ? set_as_text(metadata, "y", dpt_field_to_json(&setup->y.field))
                                 : NULL);
+    DPT_TRY(setup->y.field.name ? dpt_json_set(metadata, "target", json_string(setup->y.field.name))
+                                : NULL);
     DPT_TRY(set_as_text(metadata, "progress", dpt_progress_to_json(&checkpoint->progress)));
     DPT_TRY(checkpoint->scores ? set_as_text(metadata, "scores", json_incref(checkpoint->scores))
                                : NULL);
@@ -134,6 +138,7 @@ static dpt_error *parse_setup(dpt_pool *pool, const dpt_safetensors *file, dpt_s
     dpt_field y;
     DPT_TRY(field_of(pool, file, "x", &x));
     DPT_TRY(has_y ? field_of(pool, file, "y", &y) : NULL);
+    y.name = strcmp(text_of(file, "target"), "x") == 0 ? "x" : "y";
     DPT_TRY(dpt_setup_shape(setup, &x, has_y ? &y : NULL));
     DPT_TRY(dpt_setup_complete(setup));
     if (!setup->recipe.train.batch || !setup->recipe.train.valid_batch) {

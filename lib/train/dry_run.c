@@ -42,8 +42,7 @@ static dpt_error *describe_steps(const dpt_trainer *trainer, dpt_buffer *text)
                              trainer->run.path, progress->step,
                              dpt_planned_steps(recipe, progress->steps_per_epoch)));
     DPT_TRY(dpt_buffer_print(text, "samples  %" PRId64 " to train on, %" PRId64 " to validate on\n",
-                             trainer->order.samples,
-                             trainer->valid ? trainer->valid->schema.samples : 0));
+                             trainer->order.samples, trainer->valid_samples));
     return dpt_buffer_print(text,
                             "batch    %" PRId64 ", at most %" PRId64 " at once on a rank; %" PRId64
                             " steps an epoch; peak rate %g\n",
@@ -53,17 +52,19 @@ static dpt_error *describe_steps(const dpt_trainer *trainer, dpt_buffer *text)
 
 static dpt_error *describe_tensors(const dpt_parameters *parameters, dpt_buffer *text)
 {
-    int64_t totals[2] = {0};
-    DPT_TRY(dpt_buffer_print(text, "\n%-32s %-20s %s\n", "tensor", "shape", "state"));
+    int64_t trained = 0;
+    DPT_TRY(dpt_buffer_print(text, "\n%-40s %-24s %s\n", "tensor", "shape", "state"));
     for (int i = 0; i < parameters->count; i++) {
         const dpt_parameter *parameter = &parameters->items[i];
-        totals[parameter->frozen] += dpt_shape_count(parameter->shape);
-        DPT_TRY(dpt_buffer_print(text, "%-32s %-20s %s\n", parameter->name,
-                                 dpt_shape_phrase(parameter->shape).text,
-                                 parameter->frozen ? "frozen" : "trained"));
+        const char *state = dpt_is_trained(parameter) ? "trained"
+                            : parameter->frozen       ? "frozen"
+                                                      : "statistic";
+        trained += dpt_is_trained(parameter) ? dpt_shape_count(parameter->shape) : 0;
+        DPT_TRY(dpt_buffer_print(text, "%-40s %-24s %s\n", parameter->name,
+                                 dpt_shape_phrase(parameter->shape).text, state));
     }
-    return dpt_buffer_print(text, "%" PRId64 " weights to train, of %" PRId64 "\n", totals[0],
-                            totals[0] + totals[1]);
+    return dpt_buffer_print(text, "%" PRId64 " weights to train, of %" PRId64 "\n", trained,
+                            dpt_parameters_learned(parameters));
 }
 
 static dpt_error *plan_activations(dpt_trainer *trainer, dpt_variant variant, int64_t *most)
@@ -80,15 +81,14 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
     const dpt_setup *setup = &trainer->state.setup;
     const dpt_recipe *recipe = &setup->recipe;
     int64_t rows = dpt_order_largest_share(&trainer->order);
-    int64_t valid_rows =
-        trainer->valid ? dpt_min(recipe->train.valid_batch, trainer->valid->schema.samples) : 0;
+    int64_t valid_rows = dpt_min(recipe->train.valid_batch, trainer->valid_samples);
     unsigned traits = DPT_HAS_TARGETS | DPT_TRAINS | DPT_UPDATES |
                       (recipe->train.accumulate > 1 ? DPT_ACCUMULATES : 0);
     int64_t activations = 0;
     DPT_TRY(plan_activations(trainer, (dpt_variant){rows, traits}, &activations));
     DPT_TRY(plan_activations(trainer, (dpt_variant){valid_rows, DPT_HAS_TARGETS}, &activations));
-    int64_t sample = dpt_shape_count(setup->x.transform.output) +
-                     (setup->y.field.name ? dpt_shape_count(setup->y.field.shape) : 0);
+    int64_t sample = dpt_shape_count(dpt_input_shape(setup)) +
+                     (setup->y.field.name ? dpt_shape_count(dpt_target_shape(setup)) : 0);
     double trained = (double)setup->parameters.trained_end;
     const struct {
         const char *name;

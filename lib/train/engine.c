@@ -82,6 +82,9 @@ dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned t
         .coverage = ports[DPT_PORT_COVERAGE],
         .absolute = ports[DPT_PORT_ABSOLUTE],
         .square = ports[DPT_PORT_SQUARE],
+        .detected = ports[DPT_PORT_DETECTED],
+        .alarms = ports[DPT_PORT_ALARMS],
+        .events = ports[DPT_PORT_EVENTS],
         .place = ports[DPT_PORT_PLACE],
         .truth = ports[DPT_PORT_SQUARE] && !ports[DPT_PORT_TRUTH] ? target : ports[DPT_PORT_TRUTH],
     };
@@ -91,6 +94,7 @@ dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned t
 dpt_error *dpt_engine_tally(const dpt_engine *engine, dpt_tally *tally)
 {
     const dpt_setup *setup = engine->setup;
-    return dpt_tally_new(engine->pool, &setup->metrics, dpt_classifies(setup) ? 0 : setup->outputs,
+    return dpt_tally_new(engine->pool, &setup->metrics,
+                         dpt_loss_of(&setup->recipe)->task == DPT_REGRESSION ? setup->outputs : 0,
                          tally);
 }

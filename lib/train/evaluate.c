@@ -46,7 +46,7 @@ dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port, floa
     const dpt_engine *engine = evaluator->engine;
     *all = NULL;
     if (engine->team->rank == 0) {
-        DPT_TRY(new_matrix(engine->pool, evaluator->batcher.set->schema.samples,
+        DPT_TRY(new_matrix(engine->pool, evaluator->batcher.windows.count,
                            width_of(engine->setup, port), all));
     }
     return dpt_evaluator_tap(evaluator,
@@ -62,10 +62,11 @@ static int auc_position(const dpt_evaluator *evaluator)
 dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator)
 {
     const dpt_setup *setup = engine->setup;
-    *evaluator = (dpt_evaluator){.engine = engine,
-                                 .batch_size =
-                                     dpt_min(setup->recipe.train.valid_batch, set->schema.samples)};
-    DPT_TRY(dpt_batcher_open(engine->pool, set, &setup->x, &setup->y, &evaluator->batcher));
+    *evaluator = (dpt_evaluator){.engine = engine};
+    DPT_TRY(dpt_batcher_open(engine->pool, set, &setup->x, &setup->y, setup->recipe.data.framing,
+                             &evaluator->batcher));
+    evaluator->batch_size =
+        dpt_min(setup->recipe.train.valid_batch, evaluator->batcher.windows.count);
     DPT_TRY(
         dpt_batch_new(engine->pool, &evaluator->batcher, evaluator->batch_size, &evaluator->batch));
     evaluator->has_targets = !setup->y.field.name || evaluator->batch.values[DPT_TARGET];
@@ -79,8 +80,7 @@ dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluato
 /* Up to `count` samples from `first`, as far as the set goes. */
 static dpt_range within_set(const dpt_evaluator *evaluator, int64_t first, int64_t count)
 {
-    return (dpt_range){first,
-                       dpt_max(0, dpt_min(count, evaluator->batcher.set->schema.samples - first))};
+    return (dpt_range){first, dpt_max(0, dpt_min(count, evaluator->batcher.windows.count - first))};
 }
 
 static dpt_error *run_batch(dpt_evaluator *evaluator, dpt_range samples)
@@ -127,8 +127,7 @@ static dpt_error *run_all(dpt_evaluator *evaluator)
     dpt_team *team = evaluator->engine->team;
     int64_t size = evaluator->batch_size;
     dpt_error *error = NULL;
-    for (int64_t first = 0; first < evaluator->batcher.set->schema.samples;
-         first += size * team->size) {
+    for (int64_t first = 0; first < evaluator->batcher.windows.count; first += size * team->size) {
         error = error
                     ? error
                     : run_batch(evaluator, within_set(evaluator, first + size * team->rank, size));

@@ -45,18 +45,21 @@ dpt_error *dpt_journal_open(dpt_pool *pool, const char *path, int64_t step, dpt_
     return cut_after(journal, step);
 }
 
-dpt_error *dpt_journal_write(dpt_journal *journal, const dpt_entry *entry)
+dpt_error *dpt_entry_to_json(dpt_pool *pool, const dpt_entry *entry, json_t **json)
 {
-    DPT_SCOPED_POOL(scratch);
-    json_t *line;
-    DPT_TRY(dpt_json_pack(scratch, &line, "{ss sI sI sI}", "split", entry->split, "step",
+    DPT_TRY(dpt_json_pack(pool, json, "{ss sI sI sI}", "split", entry->split, "step",
                           (json_int_t)entry->progress->step, "epoch",
                           (json_int_t)dpt_epoch_of(entry->progress), "samples",
                           (json_int_t)entry->scores.samples));
+    json_t *line = *json;
     DPT_TRY(dpt_scores_to_json(entry->metrics, &entry->scores, line));
     DPT_TRY(isnan(entry->lr) ? NULL : dpt_json_set(line, "lr", json_real(entry->lr)));
-    DPT_TRY(isnan(entry->seconds) ? NULL
-                                  : dpt_json_set(line, "seconds", json_real(entry->seconds)));
+    return isnan(entry->seconds) ? NULL : dpt_json_set(line, "seconds", json_real(entry->seconds));
+}
+
+dpt_error *dpt_journal_write(dpt_journal *journal, const json_t *line)
+{
+    DPT_SCOPED_POOL(scratch);
     dpt_buffer text = {.pool = scratch};
     DPT_TRY(dpt_json_print(&text, line, DPT_JSON_FIGURES));
     if (fprintf(journal->file, "%s\n", text.data) < 0 || fflush(journal->file) != 0) {
@@ -70,4 +73,23 @@ dpt_error *dpt_journal_sync(const dpt_journal *journal)
     return fsync(fileno(journal->file)) == 0 || errno == EINVAL
                ? NULL
                : dpt_fail_system("cannot write %s", journal->path);
+}
+
+dpt_error *dpt_journal_read(const char *path, dpt_error *(*take)(void *context, json_t *line),
+                            void *context)
+{
+    DPT_SCOPED_POOL(pool);
+    dpt_buffer text;
+    DPT_TRY(dpt_file_read(pool, path, SIZE_MAX / 8, &text));
+    const char *start = text.data;
+    for (long number = 1; strchr(start, '\n'); number++) {
+        DPT_SCOPED_POOL(scratch);
+        size_t length = strcspn(start, "\n") + 1;
+        json_t *line;
+        dpt_error *error =
+            dpt_json_parse(scratch, (dpt_bytes){(const uint8_t *)start, length}, &line);
+        DPT_TRY(dpt_context(error ? error : take(context, line), "%s:%ld", path, number));
+        start += length;
+    }
+    return NULL;
 }

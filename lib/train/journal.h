@@ -24,8 +24,15 @@ typedef struct dpt_entry {
     double lr, seconds; /* NaN to leave them out */
 } dpt_entry;
 
-DPT_CHECKED dpt_error *dpt_journal_write(dpt_journal *journal, const dpt_entry *entry);
+/* Counts are integers, and figures are reals or null. */
+DPT_CHECKED dpt_error *dpt_entry_to_json(dpt_pool *pool, const dpt_entry *entry, json_t **json);
+
+DPT_CHECKED dpt_error *dpt_journal_write(dpt_journal *journal, const json_t *line);
 /* Makes the lines so far durable. Any thread may call it. */
 DPT_CHECKED dpt_error *dpt_journal_sync(const dpt_journal *journal);
+
+/* Passes over a last line that a live run has not finished. */
+DPT_CHECKED dpt_error *
+dpt_journal_read(const char *path, dpt_error *(*take)(void *context, json_t *line), void *context);
 
 #endif

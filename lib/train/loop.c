@@ -102,7 +102,7 @@ static dpt_error *validate(struct loop *loop, dpt_scores *scores)
     }
     return dpt_team_agree(loop->team,
                           dpt_fail("step %" PRId64 ": the validation loss is not finite; lower "
-                                                   "optimizer.lr, or look for huge values in %s",
+                                   "optimizer.lr, or look for huge values in %s",
                                    loop->progress->step, loop->trainer->valid->path));
 }
 
@@ -200,7 +200,9 @@ static dpt_error *prepare(struct loop *loop)
     DPT_TRY(dpt_engine_tally(engine, &loop->epoch));
     DPT_TRY(dpt_tally_load(&loop->epoch, &trainer->source));
     DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, &loop->validator) : NULL);
-    DPT_TRY(dpt_batcher_open(trainer->pool, trainer->train, &setup->x, &setup->y, &loop->batcher));
+    DPT_TRY(dpt_batcher_open(trainer->pool, trainer->train, &setup->x, &setup->y,
+                             setup->recipe.data.framing, &loop->batcher));
+    DPT_TRY(dpt_batcher_augment(trainer->pool, &loop->batcher, &setup->augmentation));
     return dpt_loader_start(trainer->pool, &loop->batcher, &trainer->order, loop->progress->step,
                             &loop->loader);
 }

@@ -13,6 +13,9 @@ enum {
     COVERAGE = DPT_SUM_OF_LOSSES + 1,
     ABSOLUTE,
     SQUARE,
+    DETECTED,
+    ALARMS,
+    EVENTS,
     HITS,
     COLUMNS = HITS + DPT_MOST_METRICS
 };
@@ -27,6 +30,10 @@ static const struct known {
     {{"rmse", DPT_RMSE, 0, false}, DPT_REGRESSION, true},
     {{"r2", DPT_R2, 0, true}, DPT_REGRESSION, true},
     {{"ari", DPT_ARI, 0, true}, DPT_REGRESSION, false},
+    {{"csi", DPT_CSI, 0, true}, DPT_DETECTION, true},
+    {{"pod", DPT_POD, 0, true}, DPT_DETECTION, true},
+    {{"far", DPT_FAR, 0, false}, DPT_DETECTION, true},
+    {{"miss_rate", DPT_MISS_RATE, 0, false}, DPT_DETECTION, true},
     {{"accuracy", DPT_TOP_K, 1, true}, DPT_CLASSIFICATION, true},
     {{"top5", DPT_TOP_K, 5, true}, DPT_CLASSIFICATION, false},
     {{"auc", DPT_AUC, 0, true}, DPT_CLASSIFICATION, false},
@@ -138,6 +145,11 @@ void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome)
     for (int64_t row = 0; outcome->loss && row < outcome->rows; row++) {
         sums[DPT_SUM_OF_LOSSES] += outcome->loss[row];
         sums[COVERAGE] += outcome->coverage[row];
+        if (outcome->events) {
+            sums[DETECTED] += outcome->detected[row];
+            sums[ALARMS] += outcome->alarms[row];
+            sums[EVENTS] += outcome->events[row];
+        }
         if (outcome->truth) {
             sums[ABSOLUTE] += outcome->absolute[row];
             sums[SQUARE] += outcome->square[row];
@@ -173,7 +185,10 @@ dpt_error *dpt_tally_save(dpt_pool *pool, const dpt_tally *tally, dpt_safetensor
                                             [DPT_SUM_OF_LOSSES] = "loss",
                                             [COVERAGE] = "coverage",
                                             [ABSOLUTE] = "absolute",
-                                            [SQUARE] = "square"};
+                                            [SQUARE] = "square",
+                                            [DETECTED] = "detected",
+                                            [ALARMS] = "alarms",
+                                            [EVENTS] = "events"};
     for (int i = DPT_SPARE_SUMS; i < HITS; i++) {
         DPT_TRY(save_sums(pool, tally, names[i], (dpt_range){i, 1}, file));
     }
@@ -233,6 +248,14 @@ static double value_of(const dpt_tally *tally, int metric)
         return sqrt(sums[SQUARE] / sums[COVERAGE]);
     case DPT_R2:
         return r2_of(tally);
+    case DPT_POD:
+        return sums[DETECTED] / sums[EVENTS];
+    case DPT_FAR:
+        return (sums[ALARMS] - sums[DETECTED]) / sums[ALARMS];
+    case DPT_CSI:
+        return sums[DETECTED] / (sums[EVENTS] + sums[ALARMS] - sums[DETECTED]);
+    case DPT_MISS_RATE:
+        return (sums[EVENTS] - sums[DETECTED]) / sums[EVENTS];
     case DPT_TOP_K:
         return sums[HITS + metric] / sums[COVERAGE];
     default:

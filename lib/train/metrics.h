@@ -10,6 +10,10 @@ typedef enum dpt_metric_kind {
     DPT_MSE,
     DPT_RMSE,
     DPT_R2,
+    DPT_POD,
+    DPT_FAR,
+    DPT_CSI,
+    DPT_MISS_RATE,
     DPT_TOP_K, /* accuracy is k = 1 */
     DPT_AUC,   /* these two need all samples at once, so no tally gives them */
     DPT_ARI,
@@ -40,6 +44,8 @@ typedef struct dpt_outcome {
     const float *absolute, *square; /* mean errors in the target's own units */
     const float *place;             /* how many classes rank above the true one */
     const float *truth;             /* the whole target, in its own units */
+    const float *detected, *alarms,
+        *events; /* how many outputs are yes in both, in the model and in the target */
 } dpt_outcome;
 
 typedef struct dpt_tally {

@@ -4,22 +4,24 @@
 #include "model/layers.h"
 #include "train/optimizer.h"
 
+#include <math.h>
+
 static void report(dpt_graph *g, dpt_value x, dpt_port_name port)
 {
     dpt_store(g, x, dpt_port(g, port, dpt_shape_of(g, x)));
 }
 
 /* A value for each column, from one for each of the step's channels. */
-static dpt_value by_column(dpt_graph *g, const dpt_step *step, const float *by_channel)
+static dpt_value by_column(dpt_graph *g, const dpt_step *step, const float *by_channel,
+                           int64_t width)
 {
     DPT_SCOPED_POOL(scratch);
-    int64_t width = dpt_shape_count(step->input);
     float *values = NULL;
     if (!dpt_graph_check(g, DPT_NEW(scratch, values, width))) {
         return 0;
     }
     for (int64_t i = 0; i < width; i++) {
-        values[i] = by_channel[i / (width / step->channels)];
+        values[i] = by_channel[i / step->each % step->channels];
     }
     return dpt_constant(g, DPT_SHAPE(width), values);
 }
@@ -27,11 +29,12 @@ static dpt_value by_column(dpt_graph *g, const dpt_step *step, const float *by_c
 /* Undoes the target's transform, back to a threshold: what that gives is the target. */
 static dpt_value in_own_units(dpt_graph *g, const dpt_transform *transform, dpt_value x)
 {
+    int64_t width = dpt_shape_of(g, x).size[1];
     for (int i = transform->count - 1; i >= 0 && transform->steps[i].kind != DPT_THRESHOLD; i--) {
         const dpt_step *step = &transform->steps[i];
         if (step->kind == DPT_STANDARDIZE) {
-            x = dpt_multiply(g, x, by_column(g, step, step->deviation));
-            x = dpt_add(g, x, by_column(g, step, step->mean));
+            x = dpt_multiply(g, x, by_column(g, step, step->deviation, width));
+            x = dpt_add(g, x, by_column(g, step, step->mean, width));
         } else if (step->kind == DPT_SCALE) {
             x = dpt_binary(g, DPT_DIVIDE, x, dpt_scalar(g, step->argument));
         } else {
@@ -41,14 +44,15 @@ static dpt_value in_own_units(dpt_graph *g, const dpt_transform *transform, dpt_
     return x;
 }
 
-static void measure_errors(dpt_graph *g, const dpt_transform *transform, dpt_comparison comparison)
+static void measure_errors(dpt_graph *g, const dpt_setup *setup, dpt_comparison comparison)
 {
+    const dpt_transform *transform = &setup->y.transform;
     comparison.output = in_own_units(g, transform, comparison.output);
     comparison.target = in_own_units(g, transform, comparison.target);
     dpt_value residual = dpt_residual(g, comparison);
     report(g, dpt_sample_mean(g, dpt_unary(g, DPT_ABSOLUTE, residual)), DPT_PORT_ABSOLUTE);
     report(g, dpt_sample_mean(g, dpt_unary(g, DPT_SQUARE, residual)), DPT_PORT_SQUARE);
-    if (transform->count) {
+    if (transform->count || setup->recipe.loss.last_frame) {
         report(g, comparison.target, DPT_PORT_TRUTH);
     }
 }
@@ -65,34 +69,60 @@ static void measure_place(dpt_graph *g, dpt_comparison comparison)
     report(g, dpt_fold_last(g, DPT_SUM, ahead), DPT_PORT_PLACE);
 }
 
+/* A missing target compares as neither yes nor no. */
+static void measure_detections(dpt_graph *g, dpt_comparison comparison)
+{
+    dpt_value alarms = dpt_binary(g, DPT_GREATER, comparison.output, dpt_scalar(g, 0));
+    dpt_value events =
+        dpt_binary(g, DPT_GREATER, comparison.target, dpt_scalar(g, nextafterf(0.5F, 0)));
+    alarms = comparison.present ? dpt_gate(g, alarms, comparison.present) : alarms;
+    report(g, dpt_fold_last(g, DPT_SUM, dpt_gate(g, alarms, events)), DPT_PORT_DETECTED);
+    report(g, dpt_fold_last(g, DPT_SUM, alarms), DPT_PORT_ALARMS);
+    report(g, dpt_fold_last(g, DPT_SUM, events), DPT_PORT_EVENTS);
+}
+
+static dpt_value coverage_of(dpt_graph *g, const dpt_loss *loss, dpt_comparison comparison)
+{
+    if (!comparison.present) {
+        return dpt_broadcast(g, dpt_scalar(g, 1),
+                             DPT_SHAPE(dpt_shape_of(g, comparison.output).size[0], 1));
+    }
+    dpt_value part = dpt_sample_mean(g, comparison.present);
+    return loss->of_whole_samples ? dpt_unary(g, DPT_SIGN, part) : part;
+}
+
 static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_variant variant,
                                  dpt_value x, dpt_value output)
 {
-    dpt_comparison comparison = {.output = output, .target = dpt_flatten(g, x)};
-    if (setup->y.field.name) {
-        comparison.target =
-            dpt_port(g, DPT_PORT_Y, DPT_SHAPE(variant.rows, dpt_shape_count(setup->y.field.shape)));
-    }
+    const dpt_loss *loss = dpt_loss_of(&setup->recipe);
+    dpt_value target =
+        setup->y.field.name
+            ? dpt_port(g, DPT_PORT_Y, dpt_shape_prepend(variant.rows, dpt_target_shape(setup)))
+            : x;
+    dpt_comparison comparison = {.output = output,
+                                 .target = dpt_compared_part(g, setup, target),
+                                 .alpha = setup->recipe.loss.alpha,
+                                 .gamma = setup->recipe.loss.gamma};
     if (variant.traits & DPT_HAS_MISSING_TARGETS) {
         comparison.present = dpt_unary(g, DPT_PRESENT, comparison.target);
     }
     if (setup->class_weights) {
         comparison.class_weights = dpt_constant(g, DPT_SHAPE(setup->outputs), setup->class_weights);
     }
-    dpt_sample_losses losses = {.values = dpt_loss_of(&setup->recipe)->build(g, comparison)};
+    dpt_sample_losses losses = {.values = loss->build(g, comparison)};
     if (variant.traits & DPT_HAS_WEIGHTS) {
         losses.values = dpt_multiply(g, losses.values,
                                      dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
     }
-    losses.coverage = comparison.present
-                          ? dpt_sample_mean(g, comparison.present)
-                          : dpt_broadcast(g, dpt_scalar(g, 1), DPT_SHAPE(variant.rows, 1));
+    losses.coverage = coverage_of(g, loss, comparison);
     report(g, losses.values, DPT_PORT_LOSS);
     report(g, losses.coverage, DPT_PORT_COVERAGE);
     if (dpt_classifies(setup)) {
         measure_place(g, comparison);
+    } else if (loss->task == DPT_DETECTION) {
+        measure_detections(g, comparison);
     } else {
-        measure_errors(g, &setup->y.transform, comparison);
+        measure_errors(g, setup, comparison);
     }
     return losses;
 }
@@ -102,6 +132,9 @@ static dpt_value predict(dpt_graph *g, const dpt_setup *setup, dpt_value output)
     if (dpt_classifies(setup)) {
         return dpt_unary(g, DPT_EXP, dpt_log_softmax(g, output));
     }
+    if (dpt_loss_of(&setup->recipe)->task == DPT_DETECTION) {
+        return dpt_unary(g, DPT_SIGMOID, output);
+    }
     return in_own_units(g, &setup->y.transform, output);
 }
 
@@ -110,16 +143,17 @@ dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team,
 {
     DPT_TRY(dpt_graph_new(pool, &setup->parameters, graph));
     dpt_graph *g = *graph;
-    dpt_value x =
-        dpt_port(g, DPT_PORT_X, dpt_shape_prepend(variant.rows, setup->x.transform.output));
+    dpt_value x = dpt_port(g, DPT_PORT_X, dpt_shape_prepend(variant.rows, dpt_input_shape(setup)));
     dpt_model model = {.x = x};
     if (variant.traits & DPT_HAS_MISSING_INPUTS) {
         model.x = dpt_gate(g, x, dpt_unary(g, DPT_PRESENT, x));
     }
     if (variant.traits & DPT_TRAINS) {
         model.keys = dpt_port(g, DPT_PORT_KEYS, DPT_SHAPE(variant.rows, 2));
+        model.norm = setup->recipe.model.sync_batchnorm ? DPT_ALL_RANKS : DPT_THIS_RANK;
     }
     dpt_family_of(&setup->recipe)->build(g, &setup->recipe.model.architecture, &model);
+    model.output = dpt_compared_part(g, setup, model.output);
 
     if (variant.traits & DPT_PREDICTS) {
         report(g, predict(g, setup, model.output), DPT_PORT_PREDICTION);

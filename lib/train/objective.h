@@ -17,7 +17,10 @@ typedef enum dpt_port_name {
     DPT_PORT_ABSOLUTE,
     DPT_PORT_SQUARE,
     DPT_PORT_PLACE,
-    DPT_PORT_TRUTH,      /* only where a transform has to be undone */
+    DPT_PORT_DETECTED,
+    DPT_PORT_ALARMS,
+    DPT_PORT_EVENTS,
+    DPT_PORT_TRUTH,      /* only where it is not the batch's own target */
     DPT_PORT_PREDICTION, /* probabilities, or values in the target's own units */
     DPT_PORT_EMBEDDING,
     DPT_PORT_SQUARED_NORM,

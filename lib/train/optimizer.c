@@ -88,7 +88,7 @@ static void derive_gradients(dpt_graph *g, unsigned traits, dpt_sample_losses lo
     await_gradient(&collector, 0, 1);
     for (int i = 0; i < parameters->count; i++) {
         const dpt_parameter *parameter = &parameters->items[i];
-        if (!parameter->frozen) {
+        if (dpt_is_trained(parameter)) {
             await_gradient(&collector, parameter->offset, dpt_shape_count(parameter->shape));
         }
     }
@@ -132,6 +132,19 @@ static void update_range(dpt_graph *g, const dpt_recipe *recipe, dpt_range range
     dpt_apply_update(g, update, inputs);
 }
 
+/* Running statistics are linear in what they follow, so their mean follows the ranks' mean. */
+static void average_statistics(dpt_graph *g, const dpt_team *team)
+{
+    dpt_range range = {g->parameters->trained_end,
+                       g->parameters->statistics_end - g->parameters->trained_end};
+    if (range.count > 0 && team->size > 1) {
+        dpt_value statistics = range_of(g, DPT_WEIGHTS, range);
+        dpt_store(
+            g, dpt_binary(g, DPT_DIVIDE, dpt_allreduce(g, statistics), dpt_scalar(g, team->size)),
+            statistics);
+    }
+}
+
 void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, unsigned traits,
                   dpt_sample_losses losses)
 {
@@ -144,5 +157,8 @@ void dpt_optimize(dpt_graph *g, const dpt_recipe *recipe, const dpt_team *team, 
         dpt_store(g, norm, dpt_port(g, DPT_PORT_SQUARED_NORM, DPT_SHAPE(1)));
         update_range(g, recipe, vectors, 0, norm);
         update_range(g, recipe, others, recipe->optimizer.weight_decay, norm);
+        if (!recipe->model.sync_batchnorm) {
+            average_statistics(g, team);
+        }
     }
 }

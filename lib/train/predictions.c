@@ -10,6 +10,7 @@
 struct output {
     dpt_draft *draft;
     dpt_dataset *set;
+    const dpt_windows *windows;
     int id;                   /* the field, or -1 */
     const dpt_names *classes; /* NULL unless the values are probabilities */
     dpt_buffer row, text;
@@ -75,7 +76,7 @@ static dpt_error *write_csv(const dpt_tap *tap, dpt_range samples, const float *
 {
     struct output *output = tap->context;
     for (int64_t row = 0; row < samples.count; row++, values += tap->width) {
-        DPT_TRY(add_id(output, samples.first + row));
+        DPT_TRY(add_id(output, dpt_window_start(output->windows, samples.first + row)));
         DPT_TRY(output->classes
                     ? add_name(output, "", output->classes, most_probable(values, tap->width))
                     : NULL);
@@ -97,6 +98,12 @@ static dpt_error *add_heading(struct output *output, const dpt_setup *setup, con
         return add_name(output, "p_", output->classes, column);
     }
     const dpt_form *form = setup->y.field.name ? &setup->y : &setup->x;
+    if (form->field.classes.count && tap->width == 1) {
+        return add_name(output, "p_", &form->field.classes, 1);
+    }
+    if (setup->recipe.data.framing.window) {
+        return add_name(output, form->field.name, NULL, column);
+    }
     if (!form->field.features.count && dpt_shape_count(form->field.shape) == 1) {
         return dpt_buffer_print(&output->row, "%s,", form->field.name);
     }
@@ -129,8 +136,10 @@ dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port, co
     struct output *output;
     *draft = NULL;
     DPT_TRY(DPT_NEW(engine->pool, output, 1));
-    *output = (struct output){
-        .set = evaluator->batcher.set, .row.pool = engine->pool, .text.pool = engine->pool};
+    *output = (struct output){.set = evaluator->batcher.set,
+                              .windows = &evaluator->batcher.windows,
+                              .row.pool = engine->pool,
+                              .text.pool = engine->pool};
     DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = port,
                                                    .receive = is_npy(path) ? write_npy : write_csv,
                                                    .context = output}));
@@ -143,7 +152,8 @@ dpt_error *dpt_predictions_open(dpt_evaluator *evaluator, dpt_port_name port, co
     if (!is_npy(path)) {
         return start_csv(output, engine->setup, tap);
     }
-    DPT_TRY(
-        dpt_npy_header(&output->text, DPT_F32, DPT_SHAPE(output->set->schema.samples, tap->width)));
+    dpt_shape row =
+        port == DPT_PORT_PREDICTION ? engine->setup->output_shape : DPT_SHAPE(tap->width);
+    DPT_TRY(dpt_npy_header(&output->text, DPT_F32, dpt_shape_prepend(output->windows->count, row)));
     return dpt_draft_write(output->draft, output->text.data, output->text.size);
 }

@@ -149,17 +149,25 @@ static const char *fallback_of(const dpt_recipe *recipe, const dpt_key *key)
     return key->fallback;
 }
 
+static bool has_effect(const dpt_key *key, const char *decisive)
+{
+    if (!decisive || !key->applies_to) {
+        return decisive != NULL;
+    }
+    return strstr(dpt_phrase_of(" %s ", key->applies_to).text,
+                  dpt_phrase_of(" %s ", decisive).text) != NULL;
+}
+
 static dpt_error *complete(dpt_recipe *recipe, int index)
 {
     const dpt_key *key = &dpt_keys[index];
     const struct dpt_setting *setting = &recipe->settings[index];
     const char *decisive =
         key->depends_on ? dpt_recipe_setting(recipe, key->depends_on)->text : NULL;
-    if (decisive && !strstr(dpt_phrase_of(" %s ", key->applies_to).text,
-                            dpt_phrase_of(" %s ", decisive).text)) {
+    if (key->depends_on && !has_effect(key, decisive)) {
         if (setting->text) {
             dpt_warn("%s: %s has no effect where %s is %s", setting->place, key->name,
-                     key->depends_on, decisive);
+                     key->depends_on, decisive ? decisive : "not set");
         }
         return assign(recipe, index, "", NULL);
     }
@@ -183,13 +191,18 @@ static dpt_error *check_whole(const dpt_recipe *recipe)
     }
     const dpt_family *family = dpt_family_of(recipe);
     if (family->reconstructs && dpt_loss_of(recipe)->task != DPT_REGRESSION) {
-        return dpt_recipe_blame(recipe, "loss.name",
-                                dpt_fail("an %s has no classes; use mse or l1", family->name));
+        return dpt_recipe_blame(
+            recipe, "loss.name",
+            dpt_fail("an %s reconstructs numbers; use mse or l1", family->name));
     }
     if (family->reconstructs && recipe->data.target_transform.count) {
         return dpt_recipe_blame(
             recipe, "data.target_transform",
             dpt_fail("an %s's target is its input, after data.transform", family->name));
+    }
+    if (family->reconstructs && recipe->data.framing.lead) {
+        return dpt_recipe_blame(recipe, "data.lead",
+                                dpt_fail("an %s's target is its input", family->name));
     }
     dpt_metrics metrics;
     return dpt_metrics_choose(recipe, &metrics);

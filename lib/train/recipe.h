@@ -2,7 +2,9 @@
 #ifndef DPT_TRAIN_RECIPE_H
 #define DPT_TRAIN_RECIPE_H
 
+#include "data/augment.h"
 #include "data/transform.h"
+#include "data/windows.h"
 #include "model/family.h"
 #include "model/loss.h"
 
@@ -17,7 +19,7 @@ typedef enum dpt_decay {
     DPT_POLYNOMIAL,
 } dpt_decay;
 
-enum { DPT_MOST_KEYS = 64 };
+enum { DPT_MOST_KEYS = 96 };
 
 /* A number without a value is 0, and a choice is a position in its list. */
 typedef struct dpt_recipe {
@@ -25,15 +27,19 @@ typedef struct dpt_recipe {
         const char *train, *valid;
         bool shuffle, drop_last;
         dpt_transform transform, target_transform;
+        dpt_augmentation augment;
+        dpt_framing framing;
     } data;
     struct {
         int family;
         dpt_architecture architecture;
+        bool sync_batchnorm;
         dpt_names freeze;
     } model;
     struct {
         int name;
-        int balanced;
+        int balanced, last_frame;
+        double alpha, gamma;
     } loss;
     struct {
         int rule;
@@ -62,6 +68,7 @@ typedef struct dpt_recipe {
     } checkpoint;
     struct {
         int64_t every;
+        bool tensorboard;
     } log;
 
     dpt_pool *pool;

@@ -18,6 +18,8 @@ CHOICES(decays, "constant", "exponential", "step", "multistep", "plateau", "line
 CHOICES(compressions, "none", "fast", "small")
 CHOICES(weightings, "none", "balanced")
 CHOICES(warmup_units, "step", "epoch")
+CHOICES(blocks, "basic", "bottleneck")
+CHOICES(compared_frames, "all", "last")
 CHOICES(precisions, "fp32")
 
 static const char *families(int index)
@@ -34,6 +36,7 @@ enum { BATCH_SIZES = 1, WARMUP_LENGTHS };
 
 #define KEY(key, kind, member, text)                                                               \
     .name = (key), .type = DPT_KEY_##kind, .offset = FIELD(member), .help = (text)
+#define ONLY_WITH(key) .depends_on = (key)
 #define ONLY_FOR(key, words) .depends_on = (key), .applies_to = (words)
 
 /* A key comes after those that it depends on. Data sets may move: their content is compared. */
@@ -47,20 +50,44 @@ const dpt_key dpt_keys[] = {
      .fallback = "false"},
     {KEY("data.transform", TRANSFORM, data.transform, "steps applied to x")},
     {KEY("data.target_transform", TARGET_TRANSFORM, data.target_transform, "steps applied to y")},
+    {KEY("data.augment", AUGMENTATION, data.augment, "flip AXIS..., shift N, noise SIGMA")},
+    {KEY("data.window", COUNT, data.framing.window, "frames in a sample")},
+    {KEY("data.lead", NUMBER, data.framing.lead, "frames from a window to its target"),
+     .fallback = "0", ONLY_WITH("data.window")},
+    {KEY("data.stride", COUNT, data.framing.stride, "frames from a window to the next"),
+     .fallback = "1", ONLY_WITH("data.window")},
+    {KEY("data.interval", POSITIVE, data.framing.interval, "the time between frames (the median)"),
+     ONLY_WITH("data.window")},
 
     {KEY("model.family", CHOICE, model.family, "the kind of model"), .choice = families,
      .required = true},
-    {KEY("model.widths", COUNTS, model.architecture.widths, "of the hidden layers"),
-     .required = true},
+    {KEY("model.widths", COUNTS, model.architecture.widths, "of the hidden layers or levels"),
+     .required = true, ONLY_FOR("model.family", "autoencoder mlp convlstm")},
+    {KEY("model.block", CHOICE, model.architecture.bottleneck, "of a resnet3d"), .choice = blocks,
+     .fallback = "bottleneck", ONLY_FOR("model.family", "resnet3d")},
+    {KEY("model.depths", COUNTS, model.architecture.depths, "its blocks in each stage"),
+     .fallback = "3 4 6 3", ONLY_FOR("model.family", "resnet3d")},
+    {KEY("model.width", COUNT, model.architecture.width, "its first stage's channels"),
+     .fallback = "64", ONLY_FOR("model.family", "resnet3d")},
+    {KEY("model.head", COUNT, model.architecture.head, "its last hidden layer's width"),
+     .fallback = "512", ONLY_FOR("model.family", "resnet3d")},
     {KEY("model.outputs", COUNT, model.architecture.outputs, "by default what y needs"),
-     ONLY_FOR("model.family", "mlp")},
+     ONLY_FOR("model.family", "mlp resnet3d convlstm")},
     {KEY("model.dropout", FRACTION, model.architecture.dropout, "after each hidden layer"),
      .fallback = "0", ONLY_FOR("model.family", "mlp")},
+    {KEY("model.sync_batchnorm", SWITCH, model.sync_batchnorm, "normalise over all ranks"),
+     .fallback = "true", ONLY_FOR("model.family", "resnet3d convlstm")},
     {KEY("model.freeze", WORDS, model.freeze, "patterns of tensors to leave untrained")},
 
     {KEY("loss.name", CHOICE, loss.name, "the loss"), .choice = losses, .required = true},
     {KEY("loss.class_weights", CHOICE, loss.balanced, "weigh rare classes up"),
      .choice = weightings, .fallback = "none", ONLY_FOR("loss.name", "cross_entropy")},
+    {KEY("loss.alpha", POSITIVE, loss.alpha, "the focal loss's factor"), .fallback = "1",
+     ONLY_FOR("loss.name", "focal")},
+    {KEY("loss.gamma", NON_NEGATIVE, loss.gamma, "and its exponent"), .fallback = "2",
+     ONLY_FOR("loss.name", "focal")},
+    {KEY("loss.frames", CHOICE, loss.last_frame, "that are compared"), .choice = compared_frames,
+     .fallback = "all", ONLY_FOR("model.family", "convlstm")},
 
     {KEY("optimizer.name", CHOICE, optimizer.rule, "the optimizer"), .choice = rules,
      .fallback = "adam"},
@@ -136,6 +163,8 @@ const dpt_key dpt_keys[] = {
 
     {KEY("log.every", COUNT, log.every, "steps between lines of metrics.jsonl"), .fallback = "10",
      .may_change = true},
+    {KEY("log.tensorboard", SWITCH, log.tensorboard, "also write TensorBoard events"),
+     .fallback = "true", .may_change = true},
 };
 
 const int dpt_key_count = DPT_COUNT(dpt_keys);

@@ -18,6 +18,7 @@ typedef enum dpt_key_type {
     DPT_KEY_WORDS,
     DPT_KEY_TRANSFORM,
     DPT_KEY_TARGET_TRANSFORM,
+    DPT_KEY_AUGMENTATION,
 } dpt_key_type;
 
 typedef struct dpt_key {
@@ -25,12 +26,13 @@ typedef struct dpt_key {
     dpt_key_type type;
     size_t offset;
     const char *help;
-    const char *fallback;                /* the default, if there is one */
-    const char *(*choice)(int index);    /* NULL past the last */
-    const char *depends_on, *applies_to; /* it has effect only if that key is one of these words */
-    bool required;                       /* where it has effect */
-    int alternatives;                    /* of the keys that share this number, one may be given */
-    bool may_change;                     /* when a run resumes */
+    const char *fallback;             /* the default, if there is one */
+    const char *(*choice)(int index); /* NULL past the last */
+    const char *depends_on,
+        *applies_to;  /* it has effect only if that key is one of these words, or else set */
+    bool required;    /* where it has effect */
+    int alternatives; /* of the keys that share this number, one may be given */
+    bool may_change;  /* when a run resumes */
 } dpt_key;
 
 extern const dpt_key dpt_keys[];

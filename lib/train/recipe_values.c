@@ -124,6 +124,11 @@ static dpt_error *read_transform(struct value *value, const char *text)
     return dpt_transform_print(&value->spelling, value->field);
 }
 
+static dpt_error *read_augmentation(struct value *value, const char *text)
+{
+    return dpt_augmentation_parse(text, value->field, &value->spelling);
+}
+
 static dpt_error *read_one_integer(struct value *value, const char *text)
 {
     return read_integer(value, text, value->field);
@@ -151,6 +156,7 @@ static const struct {
     [DPT_KEY_WORDS] = {sizeof(dpt_names), read_list},
     [DPT_KEY_TRANSFORM] = {sizeof(dpt_transform), read_transform},
     [DPT_KEY_TARGET_TRANSFORM] = {sizeof(dpt_transform), read_transform},
+    [DPT_KEY_AUGMENTATION] = {sizeof(dpt_augmentation), read_augmentation},
 };
 
 dpt_error *dpt_key_store(const dpt_key *key, const char *text, dpt_recipe *recipe,

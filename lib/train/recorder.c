@@ -14,10 +14,12 @@ static void announce(const dpt_trainer *trainer)
     const dpt_progress *progress = &trainer->state.progress;
     const dpt_team *team = trainer->team;
     const dpt_schema *data = &trainer->train->schema;
-    dpt_note("%s: %s on %" PRId64 "%s samples; %d rank%s with %d thread%s, %s", trainer->run.path,
-             dpt_family_of(&trainer->state.setup.recipe)->name, data->samples,
-             data->synthetic ? " synthetic" : "", team->size, dpt_plural(team->size), team->threads,
-             dpt_plural(team->threads), trainer->backend->device);
+    dpt_note("%s: %s on %" PRId64 "%s %s; %d rank%s with %d thread%s, %s", trainer->run.path,
+             dpt_family_of(&trainer->state.setup.recipe)->name, trainer->order.samples,
+             data->synthetic ? " synthetic" : "",
+             trainer->state.setup.recipe.data.framing.window ? "windows" : "samples", team->size,
+             dpt_plural(team->size), team->threads, dpt_plural(team->threads),
+             trainer->backend->device);
     if (progress->step) {
         dpt_note("resuming after step %" PRId64 " from %s", progress->step, trainer->newest.path);
     }
@@ -48,6 +50,8 @@ dpt_error *dpt_recorder_open(dpt_trainer *trainer, dpt_recorder *recorder)
     DPT_TRY(claim(trainer));
     DPT_TRY(
         dpt_journal_open(trainer->pool, trainer->run.journal, progress->step, &recorder->journal));
+    DPT_TRY(dpt_board_cut(trainer->run.path, progress->step));
+    recorder->board = (dpt_board){.pool = trainer->pool, .directory = trainer->run.path};
     announce(trainer);
     recorder->display = dpt_display_start(progress, recipe);
     recorder->logged_at = recorder->saved_at = dpt_now();
@@ -60,9 +64,13 @@ static dpt_error *write_line(dpt_recorder *recorder, const char *split, dpt_scor
                              double lr, double seconds)
 {
     const dpt_checkpoint *state = &recorder->trainer->state;
-    return dpt_journal_write(
-        &recorder->journal,
-        &(dpt_entry){split, &state->progress, &state->setup.metrics, scores, lr, seconds});
+    DPT_SCOPED_POOL(scratch);
+    json_t *line;
+    DPT_TRY(dpt_entry_to_json(
+        scratch, &(dpt_entry){split, &state->progress, &state->setup.metrics, scores, lr, seconds},
+        &line));
+    DPT_TRY(dpt_journal_write(&recorder->journal, line));
+    return state->setup.recipe.log.tensorboard ? dpt_board_write(&recorder->board, line) : NULL;
 }
 
 dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const dpt_tally *epoch,

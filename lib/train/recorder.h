@@ -2,6 +2,7 @@
 #ifndef DPT_TRAIN_RECORDER_H
 #define DPT_TRAIN_RECORDER_H
 
+#include "train/board.h"
 #include "train/display.h"
 #include "train/engine.h"
 #include "train/saver.h"
@@ -10,6 +11,7 @@
 typedef struct dpt_recorder {
     dpt_trainer *trainer;
     dpt_journal journal;
+    dpt_board board;
     dpt_saver *saver; /* NULL on the other ranks */
     dpt_display display;
     double logged_at, saved_at;

@@ -33,7 +33,8 @@ dpt_error *dpt_separation_open(dpt_evaluator *evaluator, dpt_separation *separat
     const dpt_engine *engine = evaluator->engine;
     dpt_dataset *set = evaluator->batcher.set;
     int field = dpt_schema_find(&set->schema, "label");
-    if (field < 0 || dpt_metrics_find(&engine->setup->metrics, DPT_ARI) < 0) {
+    if (field < 0 || evaluator->batcher.framing.window ||
+        dpt_metrics_find(&engine->setup->metrics, DPT_ARI) < 0) {
         return NULL;
     }
     const dpt_field *label = &set->schema.fields[field];

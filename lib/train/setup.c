@@ -1,18 +1,67 @@
 #include "train/setup.h"
 
+/* The axis of a stored sample that has its channels: a sequence that is stored whole starts with
+ * time. */
+static int channel_axis(const dpt_recipe *recipe)
+{
+    return dpt_family_of(recipe)->takes_frames && !recipe->data.framing.window;
+}
+
+/* An image may be stored without an axis for its one channel. */
+static dpt_shape with_channels(const dpt_recipe *recipe, dpt_shape stored)
+{
+    int spatial_axes = dpt_family_of(recipe)->spatial_axes;
+    int axis = channel_axis(recipe);
+    if (spatial_axes == 0 || stored.axes != axis + spatial_axes) {
+        return stored;
+    }
+    dpt_shape shape = dpt_shape_prepend(stored.size[0], stored);
+    shape.size[axis] = 1;
+    return shape;
+}
+
+static dpt_error *shape_form(const dpt_recipe *recipe, const dpt_field *field,
+                             const dpt_transform *parsed, dpt_form *form)
+{
+    form->field = *field;
+    if (field->shape.axes + 2 > DPT_MOST_AXES) {
+        return dpt_fail("%s has too many axes", field->name);
+    }
+    DPT_TRY(dpt_transform_shape(recipe->pool, parsed, with_channels(recipe, field->shape),
+                                channel_axis(recipe), &form->transform));
+    return dpt_shape_check(dpt_framed_shape(form, recipe->data.framing));
+}
+
+static dpt_error *check_input(const dpt_setup *setup)
+{
+    const dpt_family *family = dpt_family_of(&setup->recipe);
+    dpt_shape shape = dpt_input_shape(setup);
+    if (family->spatial_axes == 0 ||
+        shape.axes == family->takes_frames + 1 + family->spatial_axes) {
+        return NULL;
+    }
+    bool wants_window = family->takes_frames && !setup->recipe.data.framing.window;
+    return dpt_fail("%s takes samples of %schannels x %sheight x width, but these have shape %s%s",
+                    family->name, family->takes_frames ? "frames x " : "",
+                    family->spatial_axes == 3 ? "depth x " : "", dpt_shape_phrase(shape).text,
+                    wants_window ? "; to cut frames into windows, set data.window" : "");
+}
+
 dpt_error *dpt_setup_shape(dpt_setup *setup, const dpt_field *x, const dpt_field *y)
 {
     const dpt_recipe *recipe = &setup->recipe;
-    setup->x.field = *x;
-    dpt_error *error =
-        dpt_transform_shape(recipe->pool, &recipe->data.transform, x->shape, &setup->x.transform);
-    DPT_TRY(dpt_recipe_blame(recipe, "data.transform", error));
-    if (!y) {
-        return NULL;
-    }
-    setup->y.field = *y;
-    return dpt_transform_shape(recipe->pool, &recipe->data.target_transform, y->shape,
-                               &setup->y.transform);
+    DPT_TRY(dpt_recipe_blame(recipe, "data.transform",
+                             shape_form(recipe, x, &recipe->data.transform, &setup->x)));
+    DPT_TRY(y ? shape_form(recipe, y, &recipe->data.target_transform, &setup->y) : NULL);
+    return dpt_recipe_blame(recipe, "model.family", check_input(setup));
+}
+
+dpt_value dpt_compared_part(dpt_graph *g, const dpt_setup *setup, dpt_value all)
+{
+    dpt_shape shape = dpt_shape_of(g, all);
+    return dpt_flatten(g, setup->recipe.loss.last_frame
+                              ? dpt_slice(g, all, 1, (dpt_range){shape.size[1] - 1, 1})
+                              : all);
 }
 
 static dpt_error *declare_parameters(dpt_setup *setup)
@@ -21,17 +70,33 @@ static dpt_error *declare_parameters(dpt_setup *setup)
     dpt_graph *g;
     setup->parameters = (dpt_parameters){.pool = setup->recipe.pool};
     DPT_TRY(dpt_graph_new(scratch, &setup->parameters, &g));
-    dpt_model model = {.x = dpt_port(g, 0, dpt_shape_prepend(1, setup->x.transform.output))};
+    dpt_model model = {.x = dpt_port(g, 0, dpt_shape_prepend(1, dpt_input_shape(setup)))};
     dpt_family_of(&setup->recipe)->build(g, &setup->recipe.model.architecture, &model);
-    setup->outputs = dpt_count_of(g, model.output);
+    DPT_TRY(dpt_graph_error(g));
+    setup->output_shape = dpt_shape_drop_first(dpt_shape_of(g, model.output));
+    if (setup->recipe.loss.last_frame) {
+        setup->output_shape = dpt_shape_drop_first(setup->output_shape);
+    }
+    setup->outputs = dpt_shape_count(setup->output_shape);
     setup->embedding_width = dpt_count_of(g, model.embedding);
-    return dpt_graph_error(g);
+    return NULL;
+}
+
+/* For a dense family, a sample with three or more axes has channels first, as for standardize. */
+static dpt_error *fit_augmentation(dpt_setup *setup)
+{
+    int axes = setup->x.transform.output.axes;
+    int spatial_axes = dpt_family_of(&setup->recipe)->spatial_axes;
+    spatial_axes = spatial_axes ? spatial_axes : (int)dpt_min(3, axes < 3 ? axes : axes - 1);
+    setup->augmentation = setup->recipe.data.augment;
+    return dpt_augmentation_fit(&setup->augmentation, dpt_input_shape(setup), spatial_axes);
 }
 
 dpt_error *dpt_setup_complete(dpt_setup *setup)
 {
     const dpt_recipe *recipe = &setup->recipe;
     DPT_TRY(dpt_metrics_choose(recipe, &setup->metrics));
+    DPT_TRY(dpt_recipe_blame(recipe, "data.augment", fit_augmentation(setup)));
     DPT_TRY(dpt_recipe_blame(recipe, "model.family", declare_parameters(setup)));
     for (int64_t i = 0; i < recipe->model.freeze.count; i++) {
         dpt_error *error = dpt_parameters_freeze(&setup->parameters, recipe->model.freeze.items[i]);

@@ -2,7 +2,7 @@
 #ifndef DPT_TRAIN_SETUP_H
 #define DPT_TRAIN_SETUP_H
 
-#include "data/feed.h"
+#include "data/batch.h"
 #include "graph/parameters.h"
 #include "train/metrics.h"
 
@@ -15,7 +15,9 @@ typedef struct dpt_setup {
     /* What dpt_setup_complete derives. */
     dpt_metrics metrics;
     dpt_parameters parameters;
-    int64_t outputs, embedding_width; /* of one sample */
+    dpt_augmentation augmentation;
+    dpt_shape output_shape; /* of one sample, as far as it is compared */
+    int64_t outputs, embedding_width;
 } dpt_setup;
 
 /* Gives the forms their fields, and room for what fitting finds. `y` is NULL where the model
@@ -29,5 +31,20 @@ static inline bool dpt_classifies(const dpt_setup *setup)
 {
     return dpt_loss_of(&setup->recipe)->task == DPT_CLASSIFICATION;
 }
+
+/* Of one sample, as the model takes it. */
+static inline dpt_shape dpt_input_shape(const dpt_setup *setup)
+{
+    return dpt_framed_shape(&setup->x, setup->recipe.data.framing);
+}
+
+static inline dpt_shape dpt_target_shape(const dpt_setup *setup)
+{
+    return dpt_framed_shape(setup->y.field.name ? &setup->y : &setup->x,
+                            setup->recipe.data.framing);
+}
+
+/* What the loss sees of a batch's outputs or targets, as samples x outputs. */
+dpt_value dpt_compared_part(dpt_graph *g, const dpt_setup *setup, dpt_value all);
 
 #endif

@@ -57,11 +57,36 @@ static dpt_error *check_sets(dpt_trainer *trainer)
     return trainer->valid ? dpt_check_shards(trainer->team, trainer->valid) : NULL;
 }
 
+static dpt_error *count_samples(dpt_dataset *set, dpt_framing framing, int64_t *count)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_windows windows = {0};
+    DPT_TRY(set ? dpt_windows_find(scratch, set, framing, &windows) : NULL);
+    *count = windows.count;
+    return NULL;
+}
+
+/* The training set's own becomes part of the recipe, so that every other set is held to it. */
+static dpt_error *settle_interval(dpt_dataset *train, dpt_recipe *recipe)
+{
+    double interval = 0;
+    if (recipe->data.framing.window && recipe->data.framing.interval == 0) {
+        DPT_TRY(dpt_frame_interval(train, &interval));
+    }
+    return interval > 0
+               ? dpt_recipe_set(recipe, "data.interval", dpt_real_phrase(interval, false).text)
+               : NULL;
+}
+
 static dpt_error *fix_order(dpt_trainer *trainer)
 {
-    const dpt_recipe *recipe = &trainer->state.setup.recipe;
+    dpt_recipe *recipe = &trainer->state.setup.recipe;
+    int64_t samples = 0;
+    DPT_TRY(settle_interval(trainer->train, recipe));
+    DPT_TRY(count_samples(trainer->train, recipe->data.framing, &samples));
+    DPT_TRY(count_samples(trainer->valid, recipe->data.framing, &trainer->valid_samples));
     trainer->order = (dpt_order){
-        .samples = trainer->train->schema.samples,
+        .samples = samples,
         .batch = recipe->train.batch,
         .parts = recipe->train.accumulate,
         .shuffle = recipe->data.shuffle,
@@ -117,7 +142,18 @@ static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_fo
                  theirs ? "data.transform = " : "no data.transform", theirs ? theirs : "");
         return NULL;
     }
+    const dpt_recipe *recipe = &trainer->state.setup.recipe;
+    if (origin->setup.recipe.model.family != recipe->model.family ||
+        !origin->setup.recipe.data.framing.window != !recipe->data.framing.window) {
+        return NULL;
+    }
     dpt_feed trial;
+    /* Convolutions take images of any size, for which the transform is fitted anew. */
+    int x = dpt_schema_find(&trainer->train->schema, "x");
+    if (dpt_family_of(recipe)->spatial_axes && x >= 0 &&
+        !dpt_shape_equal(trainer->train->schema.fields[x].shape, origin->setup.x.field.shape)) {
+        return NULL;
+    }
     *known_input = &origin->setup.x;
     return dpt_context(dpt_feed_open(trainer->source_pool, trainer->train, *known_input, &trial),
                        "--init %s was trained on other inputs", path);
@@ -184,10 +220,13 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     }
     const dpt_recipe *begun = &state->setup.recipe;
     DPT_TRY(dpt_recipe_resolve(&recipe, state->progress.first_ranks));
-    if (!recipe.model.architecture.outputs && begun->model.architecture.outputs &&
-        recipe.model.family == begun->model.family) {
-        DPT_TRY(
-            dpt_recipe_set_integer(&recipe, "model.outputs", begun->model.architecture.outputs));
+    /* What the data settled at the start stays, unless the recipe now gives it. */
+    static const char *const settled[] = {"model.outputs", "data.interval"};
+    for (int i = 0; i < DPT_COUNT(settled); i++) {
+        const char *then = dpt_recipe_setting(begun, settled[i])->text;
+        DPT_TRY(then && !dpt_recipe_setting(&recipe, settled[i])->text
+                    ? dpt_recipe_set(&recipe, settled[i], then)
+                    : NULL);
     }
     DPT_TRY(dpt_recipe_check_resumes(&recipe, begun));
     DPT_TRY(check_unchanged("data.train", trainer->train, state->progress.train_fingerprint));

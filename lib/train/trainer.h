@@ -22,6 +22,7 @@ typedef struct dpt_trainer {
     dpt_rundir run;
     dpt_checkpoint state;
     dpt_dataset *train, *valid; /* `valid` may be NULL */
+    int64_t valid_samples;
     dpt_order order;
 
     /* What the run starts from, until the loop has loaded it. */

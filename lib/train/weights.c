@@ -35,7 +35,7 @@ static dpt_error *check_tensor(const dpt_parameter *parameter, const dpt_array *
                         dpt_shape_phrase(array->shape).text,
                         dpt_shape_phrase(parameter->shape).text);
     }
-    if (!dpt_dtype_is_float(array->dtype)) {
+    if (!dpt_dtype_is_float(array->dtype) && parameter->role != DPT_COUNTER) {
         return dpt_fail("%s has type %s, but weights are floats", array->name,
                         dpt_dtypes[array->dtype].name);
     }
@@ -109,8 +109,12 @@ dpt_error *dpt_weights_snapshot(dpt_pool *pool, dpt_engine *engine,
     DPT_TRY(dpt_safetensors_build(pool, &file, &bytes));
     for (int i = 0; i < slots.count; i++) {
         const dpt_slot *slot = &slots.items[i];
-        DPT_TRY(engine->backend->read(engine->backend, slot->space, slot->range,
-                                      bytes + file.arrays[i].offset));
+        uint8_t *room = bytes + file.arrays[i].offset;
+        DPT_TRY(engine->backend->read(engine->backend, slot->space, slot->range, room));
+        if (slot->array.dtype == DPT_I64) { /* a counter */
+            int64_t count = llround(dpt_element(DPT_F32, room, 0));
+            memcpy(room, &count, sizeof count);
+        }
     }
     *image = (dpt_bytes){bytes, file.size};
     return NULL;

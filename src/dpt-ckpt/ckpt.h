@@ -6,7 +6,7 @@
 #include "train/rundir.h"
 
 extern const cli_command info_command, verify_command, diff_command, export_command, list_command,
-    best_command, latest_command, prune_command;
+    best_command, latest_command, prune_command, plot_command;
 
 /* Fails unless the path is a directory with checkpoints, which it lists. */
 DPT_CHECKED dpt_error *open_run(dpt_pool *pool, const char *path, dpt_rundir *run,

@@ -10,15 +10,6 @@ static const cli_option options[] = {
     {0},
 };
 
-static int64_t count_weights(const dpt_parameters *parameters)
-{
-    int64_t count = 0;
-    for (int i = 0; i < parameters->count; i++) {
-        count += dpt_shape_count(parameters->items[i].shape);
-    }
-    return count;
-}
-
 static dpt_error *print_json(dpt_pool *pool, const dpt_checkpoint *checkpoint,
                              const dpt_safetensors *file)
 {
@@ -36,10 +27,11 @@ static dpt_error *print_json(dpt_pool *pool, const dpt_checkpoint *checkpoint,
     DPT_TRY(dpt_json_pack(
         pool, &info, "{si ss sI sI sI sb ss sO? s{sI so} so sO sO}", "version", checkpoint->version,
         "family", dpt_family_of(&setup->recipe)->name, "parameters",
-        (json_int_t)count_weights(&setup->parameters), "step", (json_int_t)progress->step, "epoch",
-        (json_int_t)dpt_epoch_of(progress), "finished", dpt_is_finished(progress, &setup->recipe),
-        "monitor", monitor_of(checkpoint)->name, "valid", checkpoint->scores, "best", "step",
-        (json_int_t)progress->best_step, "score", dpt_json_number(progress->best_score), "classes",
+        (json_int_t)dpt_parameters_learned(&setup->parameters), "step", (json_int_t)progress->step,
+        "epoch", (json_int_t)dpt_epoch_of(progress), "finished",
+        dpt_is_finished(progress, &setup->recipe), "monitor", monitor_of(checkpoint)->name, "valid",
+        checkpoint->scores, "best", "step", (json_int_t)progress->best_step, "score",
+        dpt_json_number(progress->best_score), "classes",
         dpt_json_from_names(&setup->y.field.classes), "recipe",
         json_object_get(file->metadata, "recipe"), "tensors", tensors));
     return cli_print_json(info, DPT_JSON_FIGURES);
@@ -69,7 +61,7 @@ static void print_text(const char *path, const dpt_checkpoint *checkpoint,
     const dpt_setup *setup = &checkpoint->setup;
     const dpt_progress *progress = &checkpoint->progress;
     printf("%s: %s with %" PRId64 " weights; epoch %" PRId64 ", step %" PRId64 " of %" PRId64 "\n",
-           path, dpt_family_of(&setup->recipe)->name, count_weights(&setup->parameters),
+           path, dpt_family_of(&setup->recipe)->name, dpt_parameters_learned(&setup->parameters),
            dpt_epoch_of(progress), progress->step,
            dpt_planned_steps(&setup->recipe, progress->steps_per_epoch));
     print_scores(checkpoint);

@@ -17,6 +17,6 @@ int main(int argc, char **argv)
 {
     static const cli_command *const commands[] = {&info_command,   &verify_command, &diff_command,
                                                   &export_command, &list_command,   &best_command,
-                                                  &latest_command, &prune_command};
+                                                  &latest_command, &prune_command,  &plot_command};
     return cli_main("dpt-ckpt", commands, DPT_COUNT(commands), argc, argv);
 }

@@ -39,6 +39,8 @@ static void print_field(const dpt_field *field)
                dpt_shape_phrase(field->shape).text, dpt_layout_names[field->layout],
                field->features.count ? ", named features" : "");
     }
+    printf("%s%s%s", field->scaled ? ", scaled" : "", *field->orientation ? ", axes " : "",
+           field->orientation);
     if (field->missing) {
         printf("; %" PRId64 " missing", field->missing);
     }

@@ -55,6 +55,7 @@ static dpt_error *write_parts(cli_call *call, dpt_reader *reader, const uint8_t 
     static const char *const names[DPT_SPLIT_PARTS] = {"train", "valid", "test"};
     dpt_writer *writers[DPT_SPLIT_PARTS] = {0};
     dpt_schema schema = reader->schema;
+    schema.scattered |= !rule.ordered || rule.folds || rule.stratify;
     DPT_TRY(record_command(call, &schema));
     for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
         counts[parts[sample]]++;

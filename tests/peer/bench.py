@@ -5,6 +5,7 @@ With DPT_DATA both train on the public data, and without it on random arrays of 
 
 import json
 import os
+import shutil
 import socket
 import statistics
 import subprocess
@@ -14,7 +15,10 @@ from pathlib import Path
 
 import anndata
 import h5py
+import netCDF4
+import nibabel
 import numpy as np
+import pandas as pd
 from tools import dpt, logged, pack
 
 HERE = Path(__file__).resolve().parent
@@ -38,6 +42,28 @@ def jets(data: Path | None) -> dict[str, np.ndarray]:
     return {"x": (x - x.mean(0)) / x.std(0), "y": y}
 
 
+def volumes(data: Path | None) -> dict[str, np.ndarray]:
+    if not data:
+        rng = np.random.default_rng(0)
+        x = rng.standard_normal((181, 1, 60, 60, 45), np.float32)
+        return {"x": x, "y": rng.uniform(20, 80, 181).astype(np.float32)}
+    table = pd.read_csv(data / "volumes/participants.csv")
+    files = [nibabel.load(data / f"volumes/t1/{name}_T1.nii.gz") for name in table.MRID]
+    x = np.stack([file.get_fdata() for file in files])
+    x = (x - x.mean((1, 2, 3), keepdims=True)) / x.std((1, 2, 3), keepdims=True)
+    return {"x": x[:, None].astype(np.float32), "y": table.Age.to_numpy(np.float32)}
+
+
+def radar(data: Path | None) -> dict[str, np.ndarray]:
+    if not data:
+        rain = np.random.default_rng(0).exponential(0.4, (1728, 1, 48, 37)).astype(np.float32)
+    else:
+        with netCDF4.Dataset(data / "radar/openmrg_rad_8d.nc") as file:
+            rain = file["R"][:1728].filled(0).astype(np.float32)[:, None]
+    frames = np.arange(len(rain) - 8)[:, None] + np.arange(6)
+    return {"x": np.log1p(rain[frames]), "y": (rain[frames + 3] >= 1).astype(np.float32)}
+
+
 def warm_median(seconds: list[float]) -> float:
     return statistics.median(seconds[len(seconds) // 3 :])
 
@@ -45,7 +71,9 @@ def warm_median(seconds: list[float]) -> float:
 def time_dpt(recipe: Path, name: str, run: str) -> float:
     settings = f"data.train={name}", "data.shuffle=false", "log.every=1"
     dpt("train", "-n", RANKS, "-o", run, recipe, *settings)
-    return warm_median(logged(run, "seconds"))
+    seconds = logged(run, "seconds")
+    shutil.rmtree(run)
+    return warm_median(seconds)
 
 
 def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
@@ -99,8 +127,9 @@ def main() -> None:
     print("workload    dpt, ms  PyTorch, ms   ratio")
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
-        for workload in (cells, jets):
-            compare(workload.__name__, workload(data), cores)
+        for workload in (cells, jets, volumes, radar):
+            if workload.__name__ in (sys.argv[1:] or [workload.__name__]):
+                compare(workload.__name__, workload(data), cores)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -46,3 +47,105 @@ class Mlp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.embed(x))
+
+
+class Residual3d(nn.Module):
+    """A basic (3, 3) or bottleneck (1, 3, 1) block. The first 3x3x3 convolution strides."""
+
+    def __init__(self, inputs: int, width: int, stride: int, bottleneck: bool) -> None:
+        super().__init__()
+        self.outputs = 4 * width if bottleneck else width
+        if bottleneck:
+            plan = [(inputs, width, 1, 1), (width, width, 3, stride), (width, self.outputs, 1, 1)]
+        else:
+            plan = [(inputs, width, 3, stride), (width, width, 3, 1)]
+        self.convs = nn.ModuleList(nn.Conv3d(i, o, k, s, k // 2, bias=False) for i, o, k, s in plan)
+        self.norms = nn.ModuleList(nn.BatchNorm3d(o) for _, o, _, _ in plan)
+        self.shortcut = nn.Sequential()
+        if stride != 1 or inputs != self.outputs:
+            self.shortcut.append(nn.Conv3d(inputs, self.outputs, 1, stride, bias=False))
+            self.shortcut.append(nn.BatchNorm3d(self.outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x
+        for conv, norm in zip(self.convs[:-1], self.norms[:-1]):
+            y = F.relu(norm(conv(y)))
+        return F.relu(self.norms[-1](self.convs[-1](y)) + self.shortcut(x))
+
+
+class ResNet3d(nn.Module):
+    """depths 3 4 6 3, width 64, bottleneck, head 512 is 3-D ResNet-50: 47,204,673 parameters."""
+
+    def __init__(
+        self,
+        channels: int,
+        depths: list[int],
+        width: int,
+        bottleneck: bool,
+        head: int,
+        outputs: int,
+    ) -> None:
+        super().__init__()
+        self.stem = nn.Conv3d(channels, width, 7, 2, 3, bias=False)
+        self.stem_norm = nn.BatchNorm3d(width)
+        self.blocks = nn.Sequential()
+        inputs = width
+        for stage, depth in enumerate(depths):
+            for i in range(depth):
+                block = Residual3d(inputs, width << stage, 2 if stage and not i else 1, bottleneck)
+                self.blocks.append(block)
+                inputs = block.outputs
+        self.head = nn.Sequential(nn.Linear(inputs, head), nn.Linear(head, outputs))
+        for module in self.modules():
+            if isinstance(module, nn.Conv3d):
+                nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x is (batch, channels, depth, height, width)."""
+        x = F.max_pool3d(F.relu(self.stem_norm(self.stem(x))), 3, 2, 1)
+        return self.head(self.blocks(x).mean((2, 3, 4)))
+
+
+def double_conv(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
+        nn.Conv2d(outputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
+    )
+
+
+class ConvLstm(nn.Module):
+    """A per-frame U-Net with a convolutional LSTM at its narrowest level: frames to frames."""
+
+    def __init__(self, channels: int, widths: list[int], outputs: int) -> None:
+        super().__init__()
+        self.encoder = nn.ModuleList(double_conv(a, b) for a, b in pairwise([channels, *widths]))
+        self.gates = nn.Conv2d(2 * widths[-1], 4 * widths[-1], 3, padding=1)
+        self.decoder = nn.ModuleList(double_conv(a + b, b) for a, b in pairwise(widths[::-1]))
+        self.head = nn.Conv2d(widths[0], outputs, 1)
+
+    def recur(self, frames: Tensor) -> Tensor:
+        h = c = torch.zeros_like(frames[:, 0])
+        states = []
+        for frame in frames.unbind(1):
+            i, f, g, o = self.gates(torch.cat([frame, h], 1)).chunk(4, 1)
+            c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+            h = o.sigmoid() * c.tanh()
+            states.append(h)
+        return torch.stack(states, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x and the logits are (batch, time, channels, height, width)."""
+        batch_time = x.shape[:2]
+        x, skips = self.encoder[0](x.flatten(0, 1)), []
+        for level in self.encoder[1:]:
+            skips.append(x)
+            x = level(F.max_pool2d(x, 2))
+        x = self.recur(x.unflatten(0, batch_time)).flatten(0, 1)
+        for level, skip in zip(self.decoder, reversed(skips)):
+            x = F.interpolate(x, skip.shape[2:], mode="bilinear", align_corners=False)
+            x = level(torch.cat([x, skip], 1))
+        return self.head(x).unflatten(0, batch_time)

@@ -31,7 +31,7 @@ def train_and_export(settings, features):
     last = dpt("train", "-n", 2, "-o", "run", "r.ini")
     scores = dpt("eval", "-n", 3, "--predict", "p.npy", "--embed", "e.npy", last, "valid")
     dpt("ckpt", "export", "-o", "weights.safetensors", last)
-    model = twin.build_model(recipe, features).eval().requires_grad_(False)
+    model = twin.build_model(recipe, (features,)).eval().requires_grad_(False)
     model.load_state_dict(safetensors.torch.load_file("weights.safetensors"), strict=True)
     return json.loads(scores), model
 
@@ -168,7 +168,7 @@ def test_init_takes_any_type_of_float():
     pack("train", x=np.ones((4, 3)), y=np.ones(4))
     recipe = twin.read_recipe(write_recipe(BASE | {"loss.name": "mse", "optimizer.lr": 0}))
     for dtype in (torch.float16, torch.bfloat16, torch.float64):
-        given = twin.build_model(recipe, 3).to(dtype).state_dict()
+        given = twin.build_model(recipe, (3,)).to(dtype).state_dict()
         safetensors.torch.save_file(given, "init.safetensors")
         last = dpt("train", "-o", dtype, "--init", "init.safetensors", "r.ini")
         dpt("ckpt", "export", "-o", "out.safetensors", last)

@@ -54,7 +54,7 @@ def data_of(problem):
 
 def start_twin(settings):
     recipe = twin.read_recipe(write_recipe(settings))
-    model = twin.build_model(recipe, FEATURES)
+    model = twin.build_model(recipe, (FEATURES,))
     save_file(model.state_dict(), "init.safetensors")
     return recipe, model.double()
 
@@ -128,7 +128,7 @@ def test_initial_weights_have_pytorchs_distribution():
     dpt("ckpt", "export", "-o", "drawn.safetensors", dpt("train", "r.ini"))
     drawn = load_file("drawn.safetensors")
     quantiles = torch.linspace(0, 1, 11)
-    for name, theirs in twin.build_model(recipe, 400).state_dict().items():
+    for name, theirs in twin.build_model(recipe, (400,)).state_dict().items():
         slack = 6 * theirs.abs().max().item() / theirs.numel() ** 0.5
         torch.testing.assert_close(
             drawn[name].quantile(quantiles), theirs.quantile(quantiles), rtol=0, atol=slack

@@ -5,11 +5,12 @@
 So started, it is one rank of tuned DistributedDataParallel, given RANK, WORLD_SIZE, MASTER_ADDR and
 MASTER_PORT, and rank 0 prints each step's loss and seconds as JSON. The arrays are transformed
 already, held in memory and taken in order, so the peer pays nothing for loading. The learning rate
-is constant.
+is constant, and batch norm is not synchronised, so only one process is an oracle.
 """
 
 import configparser
 import json
+import math
 import os
 import sys
 import time
@@ -31,12 +32,30 @@ def read_recipe(path: Path) -> Recipe:
     return recipe
 
 
-def build_model(recipe: Recipe, features: int) -> nn.Module:
+def build_model(recipe: Recipe, shape: tuple[int, ...]) -> nn.Module:
+    """For samples of this shape."""
     m = recipe["model"]
-    if m["family"] == "autoencoder":
-        return models.Autoencoder(features, m.getints("widths"))
-    outputs, dropout = m.getint("outputs", 1), m.getfloat("dropout", 0)
-    return models.Mlp(features, m.getints("widths"), outputs, dropout)
+    outputs = m.getint("outputs", 1)
+    match m["family"]:
+        case "autoencoder":
+            return models.Autoencoder(math.prod(shape), m.getints("widths"))
+        case "mlp":
+            dropout = m.getfloat("dropout", 0)
+            return models.Mlp(math.prod(shape), m.getints("widths"), outputs, dropout)
+        case "resnet3d":
+            sizes = m.getints("depths"), m.getint("width"), m["block"] == "bottleneck"
+            return models.ResNet3d(shape[0], *sizes, m.getint("head"), outputs)
+    return models.ConvLstm(shape[1], m.getints("widths"), outputs)
+
+
+def focal(logits: Tensor, targets: Tensor, alpha: float, gamma: float) -> Tensor:
+    bce = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return (alpha * (1 - torch.exp(-bce)) ** gamma * bce).mean()
+
+
+def dice(logits: Tensor, targets: Tensor) -> Tensor:
+    p, y = logits.sigmoid().flatten(1), targets.flatten(1)
+    return 1 - ((2 * (p * y).sum(1) + 1e-8) / (p.sum(1) + y.sum(1) + 1e-8)).mean()
 
 
 class Objective(nn.Module):
@@ -45,6 +64,8 @@ class Objective(nn.Module):
     def __init__(self, recipe: Recipe, model: nn.Module, y: Tensor) -> None:
         super().__init__()
         self.model, self.loss = model, recipe["loss"]["name"]
+        self.focus = recipe["loss"].getfloat("alpha", 1), recipe["loss"].getfloat("gamma", 2)
+        self.last_frame = recipe["loss"].get("frames") == "last"
         weights = None
         if recipe["loss"].get("class_weights") == "balanced":
             counts = torch.bincount(y, minlength=recipe["model"].getint("outputs")).float()
@@ -53,10 +74,16 @@ class Objective(nn.Module):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         output = self.model(x)
+        if self.last_frame:
+            output, y = output[:, -1], y[:, -1]
+        if self.loss == "focal":
+            return focal(output, y.reshape(output.shape), *self.focus)
         if self.loss == "cross_entropy":
             # Over the batch's size, and not over its summed weights as PyTorch's own mean is.
             return F.cross_entropy(output, y, self.class_weights, reduction="none").mean()
-        return {"mse": F.mse_loss, "l1": F.l1_loss}[self.loss](output, y.reshape(output.shape))
+        bce = F.binary_cross_entropy_with_logits
+        plain = {"mse": F.mse_loss, "l1": F.l1_loss, "bce": bce, "dice": dice}
+        return plain[self.loss](output, y.reshape(output.shape))
 
 
 def build_optimizer(recipe: Recipe, model: nn.Module, fused: bool) -> torch.optim.Optimizer:
@@ -112,7 +139,10 @@ def main(recipe_path: str, *array_paths: str) -> None:
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("medium")  # sends products to oneDNN
     dist.init_process_group("gloo")
-    objective = Objective(recipe, build_model(recipe, x[0].numel()), y)
+    model = build_model(recipe, x.shape[1:])
+    three_d = isinstance(model, models.ResNet3d)
+    model.to(memory_format=torch.channels_last_3d if three_d else torch.channels_last)
+    objective = Objective(recipe, model, y)
     losses, seconds = train(recipe, objective, x, y, tuned=True)
     total = torch.tensor(losses, dtype=torch.float64)
     dist.all_reduce(total)

@@ -63,6 +63,69 @@ static dpt_value log_softmax(dpt_graph *g, const dpt_value *in, int offset)
     return dpt_log_softmax(g, dpt_add(g, in[0], dpt_scalar(g, offset)));
 }
 
+static dpt_value slice(dpt_graph *g, const dpt_value *in, int first)
+{
+    return dpt_slice(g, in[0], 1, (dpt_range){first, 3});
+}
+
+static dpt_value join(dpt_graph *g, const dpt_value *in, int axis)
+{
+    return dpt_join(g, (dpt_value[]){in[0], in[1], in[0]}, 3, axis);
+}
+
+static dpt_value join_many(dpt_graph *g, const dpt_value *in, int count)
+{
+    dpt_value parts[2 * DPT_MOST_OPERANDS];
+    for (int i = 0; i < count; i++) {
+        parts[i] = dpt_scale(g, in[0], i / 50.0);
+    }
+    return dpt_join(g, parts, count, 0);
+}
+
+static dpt_value rotate(dpt_graph *g, const dpt_value *in, int cut)
+{
+    return dpt_rotate(g, in[0], 1, cut);
+}
+
+static dpt_value resample(dpt_graph *g, const dpt_value *in, int size)
+{
+    return dpt_resample(g, in[0], 1, size);
+}
+
+static dpt_value convolve(dpt_graph *g, const dpt_value *in, int stride)
+{
+    return dpt_convolve(g, in[0], in[1], stride, dpt_shape_of(g, in[1]).size[2] / 2);
+}
+
+static dpt_value max_pool(dpt_graph *g, const dpt_value *in, int size)
+{
+    return dpt_max_pool(g, in[0], size, 2, size / 3);
+}
+
+static dpt_value statistics(dpt_graph *g, const dpt_value *in, int pooled)
+{
+    dpt_statistics s = dpt_statistics_of(g, in[0], pooled);
+    return dpt_join(g, (dpt_value[]){s.mean, s.variance, s.unbiased_variance, s.share}, 4, 0);
+}
+
+static dpt_value mean_of_image(dpt_graph *g, const dpt_value *in, int function)
+{
+    return dpt_mean_of_image(g, dpt_unary(g, (dpt_function)function, in[0]));
+}
+
+/* The last sample's mask is missing in part. */
+static dpt_value mask_loss(dpt_graph *g, const dpt_value *in, int index)
+{
+    static const float targets[] = {0, 1, 1, 0.25F, 0, 0, 0, 0, 1, NAN, 0, 1};
+    dpt_value target = dpt_constant(g, DPT_SHAPE(3, 4), targets);
+    dpt_comparison comparison = {.output = in[0],
+                                 .target = target,
+                                 .present = dpt_unary(g, DPT_PRESENT, target),
+                                 .alpha = 0.25,
+                                 .gamma = 0.5};
+    return dpt_loss_at(index)->build(g, comparison);
+}
+
 /* Each of the four samples has one target, and the third's is missing. */
 static dpt_value loss(dpt_graph *g, const dpt_value *in, int index)
 {
@@ -87,6 +150,11 @@ const operator_case operator_cases[] = {
     {"exp", unary, DPT_EXP, {S(3, 1031)}, false},
     {"expm1", unary, DPT_EXPM1, {S(5, 7)}, false},
     {"log", unary, DPT_LOG, {S(3, 1031)}, true},
+    {"sqrt", unary, DPT_SQRT, {S(5, 7)}, true},
+    {"power", binary, DPT_POWER, {S(5, 37), S(37)}, true},
+    {"sigmoid", unary, DPT_SIGMOID, {S(5, 37)}, false},
+    {"tanh", unary, DPT_TANH, {S(5, 37)}, false},
+    {"softplus", unary, DPT_SOFTPLUS, {S(5, 37)}, false},
     {"relu", unary, DPT_RELU, {S(5, 7)}, false},
     {"sign", unary, DPT_SIGN, {S(5, 7)}, false},
     {"present", unary, DPT_PRESENT, {S(5, 7)}, false},
@@ -118,6 +186,33 @@ const operator_case operator_cases[] = {
     {"product of one row", product, TRANSPOSE_B, {S(1, 7), S(3, 7), S(3)}, false},
     {"product of one column", product, TRANSPOSE_B, {S(5, 1), S(1, 1), S(1)}, false},
     {"product of no rows", product, TRANSPOSE_B, {S(0, 7), S(3, 7), S(3)}, false},
+    {"slice", slice, 1, {S(2, 5, 3)}, false},
+    {"slice before the start", slice, -2, {S(2, 5, 3)}, false},
+    {"slice past the end", slice, 7, {S(2, 5, 3)}, false},
+    {"join channels", join, -1, {S(131, 3, 2), S(131, 3, 5)}, false},
+    {"join samples", join, 0, {S(2, 3), S(0, 3)}, false},
+    {"join more than a node takes", join_many, 51, {S(2, 3)}, false},
+    {"channels last", rotate, 2, {S(2, 3, 5, 7)}, false},
+    {"channels first", rotate, 3, {S(2, 5, 7, 3)}, false},
+    {"resample up", resample, 37, {S(2, 18, 5)}, false},
+    {"resample down", resample, 3, {S(2, 7, 1)}, false},
+    {"resample one", resample, 3, {S(2, 1, 4)}, false},
+    {"convolve in 1-D", convolve, 1, {S(2, 19, 3), S(4, 3, 3)}, false},
+    {"convolve in 2-D", convolve, 1, {S(3, 9, 7, 3), S(5, 3, 3, 3)}, false},
+    {"convolve wide", convolve, 1, {S(2, 6, 7, 16), S(16, 16, 3, 3)}, false},
+    {"convolve one pixel", convolve, 1, {S(2, 3, 3, 5), S(4, 5, 1, 1)}, false},
+    {"convolve in 3-D", convolve, 2, {S(2, 7, 6, 9, 8), S(8, 8, 3, 3, 3)}, false},
+    {"convolve as a stem", convolve, 2, {S(2, 9, 8, 11, 1), S(8, 1, 7, 7, 7)}, false},
+    {"convolve as a shortcut", convolve, 2, {S(2, 5, 4, 3, 3), S(6, 3, 1, 1, 1)}, false},
+    {"convolve a tiny image", convolve, 1, {S(1, 2, 1, 2, 5), S(9, 5, 3, 3, 3)}, false},
+    {"convolve no samples", convolve, 1, {S(0, 4, 4, 3), S(2, 3, 3, 3)}, false},
+    {"max pool in 2-D", max_pool, 2, {S(2, 6, 7, 19)}, false},
+    {"max pool with overlap", max_pool, 3, {S(2, 5, 4, 7, 3)}, false},
+    {"statistics", statistics, false, {S(301, 7, 3)}, false},
+    {"statistics, wide and pooled", statistics, true, {S(701, 131)}, false},
+    {"statistics of one row", statistics, true, {S(1, 3)}, false},
+    {"statistics of no rows", statistics, true, {S(0, 3)}, false},
+    {"mean of an image", mean_of_image, DPT_SQUARE, {S(2, 3, 4, 5)}, false},
     {"views", views, 6, {S(2, 3, 5)}, false},
     {"allreduce", allreduce, DPT_SQUARE, {S(5, 7)}, false},
     {"dropout", dropout, 30, {S(4, 37)}, false},
@@ -127,6 +222,9 @@ const operator_case operator_cases[] = {
     {"l1", loss, 1, {S(4, 1)}, false},
     {"cross_entropy", loss, 2, {S(4, 3)}, false},
     {"cross_entropy with weights", loss, 2, {S(4, 3), S(3)}, true},
+    {"bce", mask_loss, 3, {S(3, 4)}, false},
+    {"focal", mask_loss, 4, {S(3, 4)}, false},
+    {"dice", mask_loss, 5, {S(3, 4)}, false},
 };
 /* clang-format on */
 

@@ -41,6 +41,16 @@ static double apply(dpt_function function, double a, double b)
         return exp(a) - 1;
     case DPT_LOG:
         return log(a);
+    case DPT_SQRT:
+        return sqrt(a);
+    case DPT_POWER:
+        return pow(a, b);
+    case DPT_SIGMOID:
+        return (1 + tanh(a / 2)) / 2;
+    case DPT_TANH:
+        return tanh(a);
+    case DPT_SOFTPLUS:
+        return log(1 + exp(a));
     case DPT_RELU:
         return fmax(a, 0);
     case DPT_GATE:
@@ -132,7 +142,7 @@ void oracle_run(const oracle *o, bool perturbed)
         } else if (node->op == DPT_VIEW || node->op == DPT_VARIABLE || node->op == DPT_ALLREDUCE) {
             memcpy(y, o->values[node->inputs[0]], (size_t)dpt_count_of(g, output) * sizeof *y);
         } else if (node->op != DPT_UNIFORM) { /* the caller supplies the draws */
-            FAIL("the oracle lacks operator %d", node->op);
+            oracle_run_spatial(o, node, y);
         }
     }
 }

@@ -14,4 +14,6 @@ oracle oracle_new(const dpt_graph *g);
 /* With `perturbed`, what dpt_detach gave keeps its value, as a derivative assumes. */
 void oracle_run(const oracle *o, bool perturbed);
 
+void oracle_run_spatial(const oracle *o, const dpt_node *node, double *y);
+
 #endif

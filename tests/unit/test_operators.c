@@ -5,6 +5,7 @@
 #include "cases.h"
 #include "graph/backward.h"
 #include "graph/plan.h"
+#include "graph/spatial.h"
 #include "oracle.h"
 #include "unit.h"
 
@@ -67,6 +68,19 @@ static float input_value(const operator_case *row, int input, int64_t index)
     return (float)(row->positive ? 0.5 + 1.5 * draw : 3 * draw - 1.5);
 }
 
+static void run_twice(dpt_pool *pool, dpt_graph *g, int threads, float *const *ports)
+{
+    dpt_team team = {.size = 1, .threads = threads};
+    dpt_backend *backend;
+    dpt_program *program;
+    assert_ok(dpt_plan(g));
+    assert_ok(dpt_backend_open(pool, &team, "cpu", &backend));
+    assert_ok(backend->prepare(backend, g, &program));
+    for (int round = 0; round < 2; round++) { /* nothing may carry over from a run */
+        assert_ok(backend->run(backend, program, ports));
+    }
+}
+
 static void run_backend(dpt_pool *pool, const operator_case *row, int threads, float **ports)
 {
     struct trial trial = build(pool, row);
@@ -90,15 +104,7 @@ static void run_backend(dpt_pool *pool, const operator_case *row, int threads, f
                                  : guard_value;
         }
     }
-    dpt_team team = {.size = 1, .threads = threads};
-    dpt_backend *backend;
-    dpt_program *program;
-    assert_ok(dpt_plan(g));
-    assert_ok(dpt_backend_open(pool, &team, "cpu", &backend));
-    assert_ok(backend->prepare(backend, g, &program));
-    for (int round = 0; round < 2; round++) { /* nothing may carry over from a run */
-        assert_ok(backend->run(backend, program, ports));
-    }
+    run_twice(pool, g, threads, ports);
     for (int port = 0; port < PORTS; port++) {
         for (int64_t i = 0; i < GUARD; i++) {
             assert_true(ports[port][-1 - i] == guard_value &&
@@ -260,6 +266,24 @@ static void layers_take_turns_in_two_buffers(void **state)
     assert_int_equal(g->activation_count, 2 * 32 * 32);
 }
 
+/* In floats, the mean square less the squared mean would leave nothing of this variance. */
+static void a_variance_survives_a_large_mean(void **state)
+{
+    (void)state;
+    DPT_SCOPED_POOL(pool);
+    enum { COUNT = 5000 };
+    float x[COUNT];
+    float variance = 0;
+    for (int i = 0; i < COUNT; i++) {
+        x[i] = 30000 + (i % 2 ? 0.5F : -0.5F);
+    }
+    dpt_graph *g;
+    assert_ok(dpt_graph_new(pool, NULL, &g));
+    store_in(g, 1, dpt_statistics_of(g, dpt_port(g, 0, DPT_SHAPE(COUNT, 1)), true).variance);
+    run_twice(pool, g, 1, (float *[]){x, &variance});
+    assert_near(variance, 0.25, 1e-6);
+}
+
 static void a_wrong_shape_is_an_error(void **state)
 {
     (void)state;
@@ -279,6 +303,7 @@ int main(void)
         cmocka_unit_test(random_graphs_survive_planning),
         cmocka_unit_test(a_chain_is_one_pass_without_memory),
         cmocka_unit_test(layers_take_turns_in_two_buffers),
+        cmocka_unit_test(a_variance_survives_a_large_mean),
         cmocka_unit_test(a_wrong_shape_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,7 +18,7 @@ typedef struct cpu_backend {
     dpt_pool *pool, *activation_pool;
     float *arenas[DPT_ACTIVATIONS + 1];
     int64_t activation_count;
-    const dpt_cpu_kernel *matmul;
+    bool plain;
     dpt_phrase kernels;
 } cpu_backend;
 
@@ -52,57 +52,37 @@ static dpt_error *read_range(dpt_backend *backend, dpt_space space, dpt_range ra
     return NULL;
 }
 
-static dpt_error *run_allreduce(const dpt_cpu_call *call)
+/* Programs run one at a time, so they share the room of the one that needs most. */
+static dpt_error *make_room(cpu_backend *cpu, int64_t count)
 {
-    int64_t count = dpt_count_of(call->graph, call->node->outputs[0]);
-    if (call->outputs[0] != call->inputs[0]) {
-        memcpy(call->outputs[0], call->inputs[0], (size_t)count * sizeof(float));
+    if (count > cpu->activation_count) {
+        dpt_pool_clear(cpu->activation_pool);
+        cpu->activation_count = -1;
+        DPT_TRY(dpt_pool_pages(cpu->activation_pool, &cpu->arenas[DPT_ACTIVATIONS],
+                               (size_t)count * sizeof(float)));
+        cpu->activation_count = count;
     }
-    dpt_team_sum_floats(call->team, call->outputs[0], count);
     return NULL;
-}
-
-static const dpt_cpu_kernel *choose_kernel(const cpu_backend *cpu, const dpt_node *node)
-{
-    static const dpt_cpu_kernel allreduce = {.run = run_allreduce};
-    static const dpt_cpu_kernel *const kernels[DPT_OPERATOR_COUNT] = {
-        [DPT_MAP] = &dpt_cpu_map,         [DPT_MATMUL] = &dpt_cpu_matmul,
-        [DPT_UNIFORM] = &dpt_cpu_uniform, [DPT_ALLREDUCE] = &allreduce,
-        [DPT_UPDATE] = &dpt_cpu_update,
-    };
-    const dpt_matmul *matmul = &node->matmul;
-    if (node->op == DPT_MATMUL && matmul->rows && matmul->columns && matmul->depth) {
-        return cpu->matmul;
-    }
-    return kernels[node->op];
 }
 
 static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_program **prepared)
 {
     cpu_backend *cpu = cpu_of(backend);
-    /* Programs run one at a time, so they share the room of the one that needs most. */
-    if (graph->activation_count > cpu->activation_count) {
-        dpt_pool_clear(cpu->activation_pool);
-        cpu->activation_count = -1;
-        DPT_TRY(dpt_pool_pages(cpu->activation_pool, &cpu->arenas[DPT_ACTIVATIONS],
-                               (size_t)graph->activation_count * sizeof(float)));
-        cpu->activation_count = graph->activation_count;
-    }
     dpt_program *program;
     DPT_TRY(DPT_NEW(graph->pool, program, 1));
     DPT_TRY(DPT_NEW(graph->pool, program->calls, graph->node_count));
     DPT_TRY(DPT_NEW(graph->pool, program->kernels, graph->node_count));
     program->graph = graph;
+    int64_t scratch_count = 0;
     for (int i = 0; i < graph->node_count; i++) {
-        program->calls[i] =
-            (dpt_cpu_call){.graph = graph, .node = &graph->nodes[i], .team = cpu->team};
-        program->kernels[i] = choose_kernel(cpu, &graph->nodes[i]);
-        if (program->kernels[i]->prepare) {
-            DPT_TRY(program->kernels[i]->prepare(&program->calls[i]));
-        }
+        dpt_cpu_call *call = &program->calls[i];
+        *call = (dpt_cpu_call){
+            .graph = graph, .node = &graph->nodes[i], .team = cpu->team, .plain = cpu->plain};
+        DPT_TRY(dpt_cpu_prepare(call, &program->kernels[i]));
+        scratch_count = dpt_max(scratch_count, call->scratch_count);
     }
     *prepared = program;
-    return NULL;
+    return make_room(cpu, graph->activation_count + scratch_count);
 }
 
 static float *address(const cpu_backend *cpu, const dpt_graph *graph, dpt_value value,
@@ -128,6 +108,7 @@ static dpt_error *run(dpt_backend *backend, dpt_program *program, float *const *
             call->outputs[output] =
                 address(cpu_of(backend), graph, call->node->outputs[output], ports);
         }
+        call->scratch = cpu_of(backend)->arenas[DPT_ACTIVATIONS] + graph->activation_count;
         DPT_TRY(program->kernels[i]->run(call));
     }
     return NULL;
@@ -158,7 +139,7 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
         .team = team,
         .pool = pool,
         .activation_count = -1,
-        .matmul = &dpt_cpu_matmul,
+        .plain = true,
     };
     DPT_TRY(dpt_pool_child(pool, &cpu->activation_pool));
     omp_set_dynamic(0);
@@ -167,7 +148,7 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
 #ifdef HAVE_ONEDNN
     const char *wish = getenv("DPT_KERNELS");
     if (!wish || strcmp(wish, "plain") != 0) {
-        cpu->matmul = &dpt_onednn_matmul;
+        cpu->plain = false;
         cpu->kernels = dpt_onednn_version();
         cpu->table.kernels = cpu->kernels.text;
     }

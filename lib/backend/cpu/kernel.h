@@ -10,7 +10,10 @@ typedef struct dpt_cpu_call {
     const dpt_node *node;
     const dpt_team *team;
     float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_STEPS];
-    void *state; /* the kernel's own */
+    bool plain;            /* so that oneDNN is not to be used */
+    int64_t scratch_count; /* floats that the kernel asks for while it is prepared */
+    float *scratch;        /* all kernels share it */
+    void *state;           /* the kernel's own */
 } dpt_cpu_call;
 
 typedef struct dpt_cpu_kernel {
@@ -19,11 +22,14 @@ typedef struct dpt_cpu_kernel {
     dpt_error *(*run)(const dpt_cpu_call *call);
 } dpt_cpu_kernel;
 
-extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_uniform, dpt_cpu_update;
+/* Chooses the kernel for the call's node, and prepares it. */
+DPT_CHECKED dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel);
 
-/* These exist only in a build with oneDNN. Its product needs at least one element in each matrix.
- */
-extern const dpt_cpu_kernel dpt_onednn_matmul;
+extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_move, dpt_cpu_resample,
+    dpt_cpu_convolution, dpt_cpu_max_pool, dpt_cpu_statistics, dpt_cpu_uniform, dpt_cpu_update;
+
+/* These exist only in a build with oneDNN, which needs at least one element in each operand. */
+extern const dpt_cpu_kernel dpt_onednn_matmul, dpt_onednn_convolution;
 dpt_phrase dpt_onednn_version(void);
 
 /* How many threads are worth waking for about this many simple operations. */

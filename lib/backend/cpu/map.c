@@ -106,22 +106,35 @@ DPT_VECTORISED static double fold_all(dpt_fold fold, double total, const float *
     return total;
 }
 
+/* Whether a tile has several rows. Its columns are then the same in every tile. */
+static bool is_narrow(const struct layout *layout)
+{
+    return layout->rows_per_tile > 1;
+}
+
+static void load_unchanging(dpt_access access, const float *input, const struct layout *layout,
+                            float *room)
+{
+    if (access == DPT_SCALAR) {
+        fill(room, *input, TILE);
+    }
+    for (int64_t row = 0;
+         access == DPT_PER_COLUMN && is_narrow(layout) && row < layout->rows_per_tile; row++) {
+        memcpy(room + row * layout->columns, input, (size_t)layout->columns * sizeof *input);
+    }
+}
+
 static const float *load(dpt_access access, const float *input, const struct layout *layout,
                          struct tile tile, float *room)
 {
     if (access == DPT_FULL) {
         return input + tile.row * layout->columns + tile.column;
     }
-    if (access == DPT_PER_COLUMN && tile.rows == 1) {
+    if (access == DPT_PER_COLUMN && !is_narrow(layout)) {
         return input + tile.column;
     }
-    for (int row = 0; access != DPT_SCALAR && row < tile.rows; row++) {
-        float *piece = room + (ptrdiff_t)row * tile.columns;
-        if (access == DPT_PER_ROW) {
-            fill(piece, input[tile.row + row], tile.columns);
-        } else {
-            memcpy(piece, input, (size_t)tile.columns * sizeof *input);
-        }
+    for (int row = 0; access == DPT_PER_ROW && row < tile.rows; row++) {
+        fill(room + (ptrdiff_t)row * tile.columns, input[tile.row + row], tile.columns);
     }
     return room;
 }
@@ -133,11 +146,11 @@ static void fold_tile(struct dpt_map_output output, const float *x, const struct
         *totals = fold_all(output.fold, *totals, x, tile.rows * tile.columns);
         return;
     }
+    if (output.access == DPT_PER_COLUMN) {
+        fold_each(output.fold, totals + tile.column, x, tile.rows * tile.columns);
+        return;
+    }
     for (int row = 0; row < tile.rows; row++, x += tile.columns) {
-        if (output.access == DPT_PER_COLUMN) {
-            fold_each(output.fold, totals + tile.column, x, tile.columns);
-            continue;
-        }
         *totals = fold_all(output.fold, *totals, x, tile.columns);
         if (tile.column + tile.columns == layout->columns) {
             result[tile.row + row] = (float)*totals;
@@ -172,9 +185,10 @@ static void run_tile(const dpt_cpu_call *call, struct tile tile, float *rooms, d
     }
 }
 
+/* Each row of a tile has its own totals for the columns, until the end. */
 static int64_t totals_of(const struct layout *layout, dpt_access access)
 {
-    return access == DPT_PER_COLUMN ? layout->columns : access != DPT_FULL;
+    return access == DPT_PER_COLUMN ? layout->rows_per_tile * layout->columns : access != DPT_FULL;
 }
 
 static void run_share(const dpt_cpu_call *call, int thread)
@@ -191,9 +205,7 @@ static void run_share(const dpt_cpu_call *call, int thread)
         }
     }
     for (int i = 0; i < node->input_count; i++) {
-        if (map->input_access[i] == DPT_SCALAR) {
-            fill(rooms + (ptrdiff_t)i * TILE, *call->inputs[i], TILE);
-        }
+        load_unchanging(map->input_access[i], call->inputs[i], layout, rooms + (ptrdiff_t)i * TILE);
     }
     dpt_range share =
         dpt_share(layout->tile_count / layout->tiles_per_share, thread, layout->threads);
@@ -207,6 +219,21 @@ static void run_share(const dpt_cpu_call *call, int thread)
     }
 }
 
+static void finish_fold(const struct layout *layout, struct dpt_map_output output,
+                        const double *totals, float *result)
+{
+    int64_t count = output.access == DPT_PER_COLUMN ? layout->columns : 1;
+    for (int64_t at = 0; at < count; at++) {
+        double total = neutral(output.fold);
+        for (int thread = 0; thread < layout->threads; thread++) {
+            for (int64_t part = at; part < totals_of(layout, output.access); part += count) {
+                total = combine(output.fold, total, totals[thread * layout->total_count + part]);
+            }
+        }
+        result[at] = (float)total;
+    }
+}
+
 static dpt_error *run(const dpt_cpu_call *call)
 {
     const struct layout *layout = call->state;
@@ -216,14 +243,8 @@ static dpt_error *run(const dpt_cpu_call *call)
     }
     for (int i = 0; i < call->node->output_count; i++) {
         struct dpt_map_output output = call->node->map->outputs[i];
-        int64_t count = output.access == DPT_PER_ROW ? 0 : totals_of(layout, output.access);
-        for (int64_t at = 0; at < count; at++) {
-            const double *totals = layout->totals + layout->totals_at[i] + at;
-            double total = totals[0];
-            for (int thread = 1; thread < layout->threads; thread++) {
-                total = combine(output.fold, total, totals[thread * layout->total_count]);
-            }
-            call->outputs[i][at] = (float)total;
+        if (output.access == DPT_PER_COLUMN || output.access == DPT_SCALAR) {
+            finish_fold(layout, output, layout->totals + layout->totals_at[i], call->outputs[i]);
         }
     }
     return NULL;
@@ -239,7 +260,7 @@ static dpt_error *prepare(dpt_cpu_call *call)
     call->state = layout;
     layout->columns = dpt_max(1, map->grid.columns ? map->grid.columns : map->grid.count);
     layout->rows = map->grid.count / layout->columns;
-    layout->rows_per_tile = dpt_max(1, TILE / layout->columns);
+    layout->rows_per_tile = dpt_max(1, dpt_min(layout->rows, TILE / layout->columns));
     layout->tiles_per_row = dpt_divide_up(layout->columns, TILE);
     layout->tile_count = dpt_divide_up(layout->rows, layout->rows_per_tile) * layout->tiles_per_row;
     layout->tiles_per_share = 1;

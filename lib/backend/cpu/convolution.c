@@ -1,0 +1,108 @@
+/* Convolution as one product: each position of the output gets a row of all that its stencil
+ * covers, in the order of the weights. It serves builds without oneDNN, and layers whose weights
+ * outweigh their images, because it never has to rearrange the weights. */
+#include "backend/cpu/kernel.h"
+#include "backend/cpu/stencil.h"
+
+#include <string.h>
+
+struct unfolded {
+    dpt_node node;
+    dpt_cpu_call product;
+    const dpt_cpu_kernel *kernel;
+    int threads;
+    dpt_tap_place *places; /* a list for each thread */
+};
+
+/* Copies the image into the rows, or with `back` adds the rows up into the image. */
+static void unfold_sample(const dpt_stencil *s, bool back, float *image, float *rows,
+                          dpt_tap_place *places)
+{
+    int64_t taps = dpt_volume(s->size);
+    int64_t channels = s->channels;
+    if (back) {
+        memset(image, 0, (size_t)(dpt_volume(s->input) * channels) * sizeof *image);
+    }
+    for (int64_t output = 0; output < dpt_volume(s->output); output++, rows += channels * taps) {
+        int64_t count = dpt_list_taps(s, output, places);
+        if (!back && count < taps) {
+            memset(rows, 0, (size_t)(channels * taps) * sizeof *rows);
+        }
+        for (const dpt_tap_place *place = places; place < places + count; place++) {
+            float *pixel = image + place->position * channels;
+            float *entries = rows + place->tap;
+            for (int64_t c = 0; back && c < channels; c++) {
+                pixel[c] += entries[c * taps];
+            }
+            for (int64_t c = 0; !back && c < channels; c++) {
+                entries[c * taps] = pixel[c];
+            }
+        }
+    }
+}
+
+static void unfold(const dpt_cpu_call *call, bool back, float *images)
+{
+    const struct unfolded *unfolded = call->state;
+    const dpt_stencil *s = &call->node->stencil;
+    int64_t taps = dpt_volume(s->size);
+#pragma omp parallel for num_threads(unfolded->threads) if (unfolded->threads > 1)
+    for (int thread = 0; thread < unfolded->threads; thread++) {
+        dpt_range share = dpt_share(s->samples, thread, unfolded->threads);
+        for (int64_t sample = share.first; sample < share.first + share.count; sample++) {
+            unfold_sample(s, back, images + sample * dpt_volume(s->input) * s->channels,
+                          call->scratch + sample * dpt_volume(s->output) * s->channels * taps,
+                          unfolded->places + thread * taps);
+        }
+    }
+}
+
+static dpt_error *run(const dpt_cpu_call *call)
+{
+    struct unfolded *unfolded = call->state;
+    dpt_cpu_call *product = &unfolded->product;
+    dpt_direction direction = call->node->direction;
+    if (direction != DPT_TO_INPUT) {
+        unfold(call, false, call->inputs[0]);
+    }
+    product->inputs[0] =
+        direction == DPT_FORWARD ? call->scratch : call->inputs[direction == DPT_TO_WEIGHTS];
+    product->inputs[1] = direction == DPT_TO_WEIGHTS ? call->scratch : call->inputs[1];
+    product->outputs[0] = direction == DPT_TO_INPUT ? call->scratch : call->outputs[0];
+    DPT_TRY(unfolded->kernel->run(product));
+    if (direction == DPT_TO_INPUT) {
+        unfold(call, true, call->outputs[0]);
+    }
+    return NULL;
+}
+
+static dpt_error *prepare(dpt_cpu_call *call)
+{
+    const dpt_stencil *s = &call->node->stencil;
+    int64_t rows = s->samples * dpt_volume(s->output);
+    int64_t width = s->channels * dpt_volume(s->size);
+    const dpt_matmul products[] = {
+        [DPT_FORWARD] = {.rows = rows, .columns = s->filters, .depth = width, .transpose_b = true},
+        [DPT_TO_INPUT] = {.rows = rows, .columns = width, .depth = s->filters},
+        [DPT_TO_WEIGHTS] = {.rows = s->filters,
+                            .columns = width,
+                            .depth = rows,
+                            .transpose_a = true},
+    };
+    struct unfolded *unfolded;
+    DPT_TRY(dpt_shape_check(DPT_SHAPE(rows, width)));
+    DPT_TRY(DPT_NEW(call->graph->pool, unfolded, 1));
+    call->state = unfolded;
+    call->scratch_count = rows * width;
+    unfolded->threads = dpt_cpu_threads(call, rows * width);
+    DPT_TRY(DPT_NEW(call->graph->pool, unfolded->places, unfolded->threads * dpt_volume(s->size)));
+    unfolded->node = (dpt_node){.op = DPT_MATMUL,
+                                .input_count = 2,
+                                .output_count = 1,
+                                .matmul = products[call->node->direction]};
+    unfolded->product = (dpt_cpu_call){
+        .graph = call->graph, .node = &unfolded->node, .team = call->team, .plain = call->plain};
+    return dpt_cpu_prepare(&unfolded->product, &unfolded->kernel);
+}
+
+const dpt_cpu_kernel dpt_cpu_convolution = {prepare, run};

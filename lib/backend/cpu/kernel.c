@@ -1,0 +1,59 @@
+/* Which kernel runs a node. The choice rests on shapes and never on timing, so that runs repeat. */
+#include "config.h"
+
+#include "backend/cpu/kernel.h"
+#include "backend/cpu/stencil.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static dpt_error *run_allreduce(const dpt_cpu_call *call)
+{
+    int64_t count = dpt_count_of(call->graph, call->node->outputs[0]);
+    if (call->outputs[0] != call->inputs[0]) {
+        memcpy(call->outputs[0], call->inputs[0], (size_t)count * sizeof(float));
+    }
+    dpt_team_sum_floats(call->team, call->outputs[0], count);
+    return NULL;
+}
+
+static const dpt_cpu_kernel allreduce = {.run = run_allreduce};
+
+static const dpt_cpu_kernel *const plain_kernels[DPT_OPERATOR_COUNT] = {
+    [DPT_MAP] = &dpt_cpu_map,
+    [DPT_MATMUL] = &dpt_cpu_matmul,
+    [DPT_SLICE] = &dpt_cpu_move,
+    [DPT_JOIN] = &dpt_cpu_move,
+    [DPT_TRANSPOSE] = &dpt_cpu_move,
+    [DPT_RESAMPLE] = &dpt_cpu_resample,
+    [DPT_CONVOLUTION] = &dpt_cpu_convolution,
+    [DPT_MAX_POOL] = &dpt_cpu_max_pool,
+    [DPT_STATISTICS] = &dpt_cpu_statistics,
+    [DPT_UNIFORM] = &dpt_cpu_uniform,
+    [DPT_ALLREDUCE] = &allreduce,
+    [DPT_UPDATE] = &dpt_cpu_update,
+};
+
+static const dpt_cpu_kernel *choose(const dpt_cpu_call *call)
+{
+    const dpt_node *node = call->node;
+#ifdef HAVE_ONEDNN
+    const dpt_matmul *m = &node->matmul;
+    if (!call->plain && node->op == DPT_MATMUL && m->rows && m->columns && m->depth) {
+        return &dpt_onednn_matmul;
+    }
+    /* Unfolding copies a row for each position, and oneDNN one as long for each filter. */
+    const dpt_stencil *s = &node->stencil;
+    if (!call->plain && node->op == DPT_CONVOLUTION && dpt_volume(s->size) > 1 &&
+        s->samples * dpt_volume(s->output) > s->filters * atoi(getenv("UF") ? getenv("UF") : "1")) {
+        return &dpt_onednn_convolution;
+    }
+#endif
+    return plain_kernels[node->op];
+}
+
+dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel)
+{
+    *kernel = choose(call);
+    return (*kernel)->prepare ? (*kernel)->prepare(call) : NULL;
+}

@@ -1,0 +1,91 @@
+/* Products through oneDNN. Transposes are strides, so weights keep PyTorch's layout. */
+#include "backend/cpu/onednn.h"
+
+enum { RESULT, A, B, BIAS, MATRICES };
+
+static void release_attributes(void *attributes)
+{
+    dnnl_primitive_attr_destroy(attributes);
+}
+
+static void release_epilogue(void *epilogue)
+{
+    dnnl_post_ops_destroy(epilogue);
+}
+
+static dpt_error *new_attributes(dpt_pool *pool, bool relu, dnnl_primitive_attr_t *attributes)
+{
+    dnnl_post_ops_t epilogue;
+    DPT_TRY_DNNL(dnnl_post_ops_create(&epilogue));
+    DPT_TRY(dpt_pool_defer(pool, release_epilogue, epilogue));
+    if (relu) {
+#if DNNL_VERSION_MAJOR >= 3
+        DPT_TRY_DNNL(dnnl_post_ops_append_eltwise(epilogue, dnnl_eltwise_relu, 0, 0));
+#else
+        DPT_TRY_DNNL(dnnl_post_ops_append_eltwise(epilogue, 1, dnnl_eltwise_relu, 0, 0));
+#endif
+    }
+    DPT_TRY_DNNL(dnnl_primitive_attr_create(attributes));
+    DPT_TRY(dpt_pool_defer(pool, release_attributes, *attributes));
+    DPT_TRY_DNNL(dnnl_primitive_attr_set_post_ops(*attributes, epilogue));
+    return NULL;
+}
+
+static dpt_error *describe(const dpt_dnnl_layout *layouts, bool relu,
+                           dnnl_primitive_desc_t *description)
+{
+    DPT_SCOPED_POOL(scratch);
+    dnnl_engine_t engine;
+    dnnl_primitive_attr_t attributes;
+    DPT_TRY(dpt_dnnl_engine(&engine));
+    DPT_TRY(new_attributes(scratch, relu, &attributes));
+#if DNNL_VERSION_MAJOR >= 3
+    DPT_TRY_DNNL(dnnl_matmul_primitive_desc_create(description, engine, layouts[A], layouts[B],
+                                                   layouts[BIAS], layouts[RESULT], attributes));
+#else
+    dnnl_matmul_desc_t operation;
+    DPT_TRY_DNNL(
+        dnnl_matmul_desc_init(&operation, layouts[A], layouts[B], layouts[BIAS], layouts[RESULT]));
+    DPT_TRY_DNNL(dnnl_primitive_desc_create(description, &operation, attributes, engine, NULL));
+#endif
+    return NULL;
+}
+
+static dpt_error *prepare(dpt_cpu_call *call)
+{
+    dpt_pool *pool = call->graph->pool;
+    const dpt_matmul *m = &call->node->matmul;
+    const struct {
+        int role;
+        dpt_shape shape;
+        bool transposed;
+    } matrices[MATRICES] = {
+        [RESULT] = {DNNL_ARG_DST, DPT_SHAPE(m->rows, m->columns), false},
+        [A] = {DNNL_ARG_SRC, DPT_SHAPE(m->rows, m->depth), m->transpose_a},
+        [B] = {DNNL_ARG_WEIGHTS, DPT_SHAPE(m->depth, m->columns), m->transpose_b},
+        [BIAS] = {DNNL_ARG_BIAS, DPT_SHAPE(1, m->columns), false},
+    };
+    int count = call->node->input_count > 2 ? MATRICES : BIAS;
+    dpt_dnnl_layout layouts[MATRICES] = {0};
+    for (int i = 0; i < count; i++) {
+        DPT_TRY(dpt_dnnl_layout_new(pool, matrices[i].shape,
+                                    matrices[i].transposed ? dnnl_ba : dnnl_ab, &layouts[i]));
+    }
+    dnnl_primitive_desc_t description;
+    dpt_dnnl_step *step;
+    DPT_TRY(describe(layouts, m->relu, &description));
+    DPT_TRY(dpt_dnnl_step_new(pool, description, &step));
+    for (int i = 0; i < count; i++) {
+        DPT_TRY(dpt_dnnl_step_add(step, matrices[i].role, layouts[i]));
+    }
+    call->state = step;
+    return NULL;
+}
+
+static dpt_error *run(const dpt_cpu_call *call)
+{
+    return dpt_dnnl_step_run(call->state, (float *[]){call->outputs[0], call->inputs[0],
+                                                      call->inputs[1], call->inputs[2]});
+}
+
+const dpt_cpu_kernel dpt_onednn_matmul = {prepare, run};

@@ -1,0 +1,52 @@
+/* Line charts, drawn as text or as SVG. */
+#ifndef DPT_FORMAT_CHART_H
+#define DPT_FORMAT_CHART_H
+
+#include "base/pool.h"
+
+typedef struct dpt_point {
+    double x, y;
+} dpt_point;
+
+typedef struct dpt_curve {
+    dpt_point *points; /* finite, by ascending x; perhaps none */
+    int64_t count;
+} dpt_curve;
+
+/* Charts side by side show the same series, and share a legend. */
+typedef struct dpt_series {
+    const char *label;
+    int colour;
+    bool dashed;
+} dpt_series;
+
+typedef struct dpt_chart {
+    const char *title;
+    dpt_curve *curves; /* one for each series; at least one has a point */
+} dpt_chart;
+
+typedef struct dpt_figure {
+    const char *x_label;
+    dpt_series *series;
+    dpt_chart *charts;
+    int series_count, chart_count;
+} dpt_figure;
+
+DPT_CHECKED dpt_error *dpt_figure_as_text(const dpt_figure *figure, int columns, dpt_buffer *text);
+DPT_CHECKED dpt_error *dpt_figure_as_svg(const dpt_figure *figure, dpt_buffer *text);
+
+/* For those two. Values that span a wide range get a logarithmic scale. */
+enum { DPT_MOST_TICKS = 16 };
+
+typedef struct dpt_ruler {
+    double least, most; /* logarithms, on such a scale */
+    bool logarithmic;
+    double ticks[DPT_MOST_TICKS];
+    int tick_count;
+} dpt_ruler;
+
+void dpt_chart_rulers(const dpt_figure *figure, const dpt_chart *chart, dpt_ruler *x, dpt_ruler *y);
+/* From 0 to 1. */
+double dpt_ruler_place(const dpt_ruler *ruler, double value);
+
+#endif

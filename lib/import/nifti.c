@@ -1,0 +1,195 @@
+/* NIfTI-1 and -2. A file is one sample of channels x i x j x k; axes past the third are channels.
+ *
+ * nifticlib reads the header. The data is read here, because the library fills a short file up with
+ * zeros, and turns NaN into 0. */
+#include "base/text.h"
+#include "import/source.h"
+
+#include <math.h>
+#include <nifti2_io.h>
+#include <string.h>
+#include <zlib.h>
+
+/* The directions that axes point to, in the order of nifticlib's codes. */
+static const char directions[] = "RLAPSI";
+
+struct volume {
+    dpt_pool *pool;
+    nifti_image *header;
+    int64_t origin, strides[3]; /* in the file, of the sample's three axes */
+    dpt_scaling scaling;
+    uint8_t *values;
+};
+
+static dpt_error *find_type(int code, dpt_dtype *dtype)
+{
+    static const int codes[DPT_DTYPE_COUNT] = {
+        [DPT_F32] = DT_FLOAT32, [DPT_F64] = DT_FLOAT64, [DPT_I8] = DT_INT8,  [DPT_I16] = DT_INT16,
+        [DPT_I32] = DT_INT32,   [DPT_I64] = DT_INT64,   [DPT_U8] = DT_UINT8, [DPT_U16] = DT_UINT16,
+        [DPT_U32] = DT_UINT32,  [DPT_U64] = DT_UINT64,
+    };
+    for (*dtype = 0; *dtype < DPT_DTYPE_COUNT; ++*dtype) {
+        if (code && codes[*dtype] == code) {
+            return NULL;
+        }
+    }
+    return dpt_fail("its voxels are of type %s, but must be real numbers",
+                    nifti_datatype_string(code));
+}
+
+/* Empty where the header does not say. */
+static void find_orientation(const nifti_image *header, char *orientation)
+{
+    int codes[3] = {0};
+    if (header->sform_code > 0 || header->qform_code > 0) {
+        nifti_dmat44_to_orientation(header->sform_code > 0 ? header->sto_xyz : header->qto_xyz,
+                                    &codes[0], &codes[1], &codes[2]);
+    }
+    for (int axis = 0; codes[0] && codes[1] && codes[2] && axis < 3; axis++) {
+        orientation[axis] = directions[codes[axis] - 1];
+    }
+}
+
+static void orient(struct volume *volume, dpt_source_request request, dpt_field *field)
+{
+    const int64_t sizes[3] = {field->shape.size[1], field->shape.size[2], field->shape.size[3]};
+    const int64_t strides[3] = {1, sizes[0], sizes[0] * sizes[1]};
+    dpt_cohort *cohort = request.cohort;
+    char own[sizeof cohort->orientation] = "";
+    find_orientation(volume->header, own);
+    if (!*cohort->orientation) {
+        memcpy(cohort->orientation, own, sizeof own);
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        int from = axis;
+        for (int other = 0; *own && other < 3; other++) {
+            from = dpt_body_axis(own[other]) == dpt_body_axis(cohort->orientation[axis]) ? other
+                                                                                         : from;
+        }
+        bool flipped = *own && own[from] != cohort->orientation[axis];
+        field->shape.size[1 + axis] = sizes[from];
+        volume->strides[axis] = flipped ? -strides[from] : strides[from];
+        volume->origin += flipped ? (sizes[from] - 1) * strides[from] : 0;
+    }
+    if (*own) {
+        memcpy(field->orientation, cohort->orientation, sizeof own);
+    }
+    if (request.first_look && *own && strcmp(own, cohort->orientation) != 0 &&
+        cohort->turned++ == 0) {
+        cohort->first_turned = dpt_phrase_of("%s (%s)", request.path, own);
+    }
+}
+
+static void close_file(void *file)
+{
+    gzclose(file);
+}
+
+static dpt_error *read_stored(dpt_pool *pool, const nifti_image *header, size_t size,
+                              uint8_t **stored)
+{
+    enum { PIECE = 1 << 24 };
+    gzFile file = gzopen(header->iname, "rbe");
+    if (!file) {
+        return dpt_fail_system("cannot open %s", header->iname);
+    }
+    DPT_TRY(dpt_pool_defer(pool, close_file, file));
+    size_t done = 0;
+    /* Room grows with what arrives, so that a header that lies allocates little. */
+    for (int got = gzseek(file, header->iname_offset, SEEK_SET) >= 0;
+         got > 0 && done<size; done += got> 0 ? (size_t)got : 0) {
+        unsigned wanted = (unsigned)dpt_min(PIECE, (int64_t)(size - done));
+        DPT_TRY(DPT_RESERVE(pool, *stored, done + wanted));
+        got = gzread(file, *stored + done, wanted);
+    }
+    gzgetc(file); /* reaches the checksum */
+    int status;
+    const char *reason = gzerror(file, &status);
+    if (done < size && (status == Z_OK || status == Z_BUF_ERROR)) {
+        return dpt_fail("cut short: it has %zu bytes of voxels where its header says %zu", done,
+                        size);
+    }
+    return status == Z_OK ? NULL : dpt_fail("damaged: %s", reason);
+}
+
+static void arrange(const struct volume *volume, dpt_shape shape, size_t size,
+                    const uint8_t *stored)
+{
+    uint8_t *next = volume->values;
+    int64_t voxels = shape.size[1] * shape.size[2] * shape.size[3];
+    for (int64_t row = 0; row < shape.size[0] * shape.size[1] * shape.size[2]; row++) {
+        int64_t at = row / (shape.size[1] * shape.size[2]) * voxels + volume->origin +
+                     row / shape.size[2] % shape.size[1] * volume->strides[0] +
+                     row % shape.size[2] * volume->strides[1];
+        for (int64_t k = 0; k < shape.size[3]; k++, at += volume->strides[2], next += size) {
+            memcpy(next, stored + (size_t)at * size, size);
+        }
+    }
+}
+
+static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
+{
+    DPT_SCOPED_POOL(scratch);
+    (void)sample;
+    struct volume *volume = source->state;
+    const dpt_field *field = &source->field;
+    int64_t count = dpt_shape_count(field->shape);
+    size_t size = dpt_dtype_size(field->dtype);
+    uint8_t *stored = NULL;
+    DPT_TRY(read_stored(scratch, volume->header, (size_t)count * size, &stored));
+    if (volume->header->byteorder != nifti_short_order()) {
+        dpt_swap_bytes(stored, size, count);
+    }
+    DPT_TRY(DPT_RESERVE(volume->pool, volume->values, (size_t)count * size));
+    arrange(volume, field->shape, size, stored);
+    *cell = (dpt_cell){.values = volume->values, .count = count, .scaling = &volume->scaling};
+    if (dpt_dtype_is_float(field->dtype)) {
+        dpt_unscale(field->dtype, volume->values, field->dtype, *cell);
+    }
+    cell->scaling = field->scaled ? cell->scaling : NULL;
+    return NULL;
+}
+
+static void free_header(void *header)
+{
+    nifti_image_free(header);
+}
+
+dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    if (request.part) {
+        return dpt_fail("a NIfTI file has one image and no parts; leave out ':%s'", request.part);
+    }
+    struct volume *volume;
+    DPT_TRY(DPT_NEW(pool, volume, 1));
+    nifti_set_debug_level(0);
+    *volume = (struct volume){.pool = pool, .header = nifti_image_read(request.path, 0)};
+    const nifti_image *header = volume->header;
+    if (!header || header->nifti_type == NIFTI_FTYPE_ASCII || header->iname_offset < 0) {
+        nifti_image_free(volume->header);
+        return dpt_fail("its NIfTI header is missing or damaged");
+    }
+    DPT_TRY(dpt_pool_defer(pool, free_header, volume->header));
+    dpt_shape stored = {.axes = 7};
+    for (int axis = 0; axis < stored.axes; axis++) {
+        stored.size[axis] = axis < header->dim[0] ? header->dim[1 + axis] : 1;
+    }
+    DPT_TRY(dpt_shape_check(stored));
+    int64_t channels = stored.size[3] * stored.size[4] * stored.size[5] * stored.size[6];
+    *source =
+        (dpt_source){{.shape = DPT_SHAPE(channels, stored.size[0], stored.size[1], stored.size[2])},
+                     1,
+                     read_sample,
+                     volume};
+    DPT_TRY(find_type(header->datatype, &source->field.dtype));
+    orient(volume, request, &source->field);
+
+    volume->scaling = dpt_unscaled;
+    if (isfinite(header->scl_slope) && header->scl_slope != 0) {
+        volume->scaling.scale = header->scl_slope;
+        volume->scaling.offset = isfinite(header->scl_inter) ? header->scl_inter : 0;
+    }
+    source->field.scaled = !dpt_dtype_is_float(source->field.dtype) &&
+                           (volume->scaling.scale != 1 || volume->scaling.offset != 0);
+    return NULL;
+}

@@ -1,0 +1,93 @@
+/* A U-Net on each frame, with a convolutional LSTM at its narrowest level: frames to frames.
+ * The embedding is the mean of the LSTM's last output. */
+#include "base/text.h"
+#include "model/family.h"
+#include "model/layers.h"
+
+enum { INPUT_GATE, FORGET_GATE, CANDIDATE, OUTPUT_GATE, GATES };
+
+/* The numbers are positions in PyTorch's nn.Sequential. */
+static dpt_value double_conv(dpt_graph *g, dpt_value x, int64_t width, dpt_norm_source norm,
+                             dpt_phrase name)
+{
+    for (int i = 0; i <= 3; i += 3) {
+        x = dpt_conv(g, x, (dpt_filters){.count = width, .size = 3, .stride = 1},
+                     dpt_phrase_of("%s.%d", name.text, i).text);
+        x = dpt_relu(g, dpt_batch_norm(g, x, norm, dpt_phrase_of("%s.%d", name.text, i + 1).text));
+    }
+    return x;
+}
+
+static void lstm_step(dpt_graph *g, dpt_value frame, dpt_value *h, dpt_value *c)
+{
+    int64_t width = dpt_channels_of(g, frame);
+    dpt_filters filters = {.count = GATES * width, .size = 3, .stride = 1, .biased = true};
+    dpt_value all = dpt_conv(g, dpt_join(g, (dpt_value[]){frame, *h}, 2, -1), filters, "gates");
+    dpt_value gates[GATES];
+    for (int i = 0; i < GATES; i++) {
+        gates[i] = dpt_slice(g, all, -1, (dpt_range){i * width, width});
+    }
+    for (int i = 0; i < GATES; i++) {
+        gates[i] = dpt_unary(g, i == CANDIDATE ? DPT_TANH : DPT_SIGMOID, gates[i]);
+    }
+    dpt_value kept = dpt_multiply(g, gates[FORGET_GATE], *c);
+    *c = dpt_add(g, kept, dpt_multiply(g, gates[INPUT_GATE], gates[CANDIDATE]));
+    *h = dpt_multiply(g, gates[OUTPUT_GATE], dpt_unary(g, DPT_TANH, *c));
+}
+
+/* The images hold each sample's frames in turn. */
+static dpt_value recur(dpt_graph *g, dpt_value images, int64_t frames, dpt_model *model)
+{
+    dpt_value *states = NULL;
+    if (!dpt_graph_check(g, DPT_NEW(g->pool, states, frames))) {
+        return 0;
+    }
+    dpt_shape all = dpt_shape_of(g, images);
+    dpt_shape one = all;
+    one.size[0] /= frames;
+    dpt_value sequences = dpt_reshape(
+        g, images, DPT_SHAPE(one.size[0], frames * one.size[1], one.size[2], one.size[3]));
+    dpt_value h = dpt_broadcast(g, dpt_scalar(g, 0), one);
+    dpt_value c = h;
+    for (int64_t t = 0; t < frames; t++) {
+        lstm_step(g, dpt_slice(g, sequences, 1, (dpt_range){t * one.size[1], one.size[1]}), &h, &c);
+        states[t] = h;
+    }
+    model->embedding = dpt_mean_of_image(g, h);
+    return dpt_reshape(g, dpt_join(g, states, (int)frames, 1), all);
+}
+
+static void build(dpt_graph *g, const dpt_architecture *architecture, dpt_model *model)
+{
+    const int64_t *widths = architecture->widths.items;
+    int levels = architecture->widths.count;
+    dpt_value *skips = NULL;
+    if (!dpt_graph_check(g, DPT_NEW(g->pool, skips, levels))) {
+        return;
+    }
+    dpt_shape shape = dpt_shape_of(g, model->x); /* samples, frames, channels, height, width */
+    dpt_shape images = dpt_shape_drop_first(shape);
+    images.size[0] *= shape.size[0];
+    dpt_value x = dpt_rotate(g, dpt_reshape(g, model->x, images), 1, 2);
+
+    for (int i = 0; i < levels; i++) {
+        x = i ? dpt_max_pool(g, x, 2, 2, 0) : x;
+        skips[i] = x = double_conv(g, x, widths[i], model->norm, dpt_phrase_of("encoder.%d", i));
+    }
+    x = recur(g, x, shape.size[1], model);
+    for (int i = levels - 2; i >= 0; i--) {
+        for (int axis = 2; axis >= 1; axis--) {
+            x = dpt_resample(g, x, axis, dpt_shape_of(g, skips[i]).size[axis]);
+        }
+        x = dpt_join(g, (dpt_value[]){x, skips[i]}, 2, -1);
+        x = double_conv(g, x, widths[i], model->norm, dpt_phrase_of("decoder.%d", levels - 2 - i));
+    }
+    x = dpt_conv(
+        g, x, (dpt_filters){.count = architecture->outputs, .size = 1, .stride = 1, .biased = true},
+        "head");
+    shape.size[2] = architecture->outputs;
+    model->output = dpt_reshape(g, dpt_rotate(g, x, 1, 3), shape);
+}
+
+const dpt_family dpt_convlstm = {
+    .name = "convlstm", .spatial_axes = 2, .takes_frames = true, .build = build};

@@ -1,0 +1,23 @@
+/* A run's TensorBoard files. Each launch writes its own, as a reader that is running expects. */
+#ifndef DPT_TRAIN_BOARD_H
+#define DPT_TRAIN_BOARD_H
+
+#include "format/json.h"
+
+#include <stdio.h>
+
+/* Starts as {.pool, .directory}. */
+typedef struct dpt_board {
+    dpt_pool *pool;
+    const char *directory;
+    char *path;
+    FILE *file; /* NULL until the first entry */
+} dpt_board;
+
+/* Cuts off what earlier launches wrote after `step`. */
+DPT_CHECKED dpt_error *dpt_board_cut(const char *directory, int64_t step);
+
+/* Writes each figure of a line of metrics.jsonl under the tag SPLIT/NAME. */
+DPT_CHECKED dpt_error *dpt_board_write(dpt_board *board, json_t *line);
+
+#endif
