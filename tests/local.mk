@@ -1,6 +1,8 @@
-unit_tests = tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
+unit_tests = tests/unit/test_augment \
+    tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
     tests/unit/test_optimizer tests/unit/test_order
-bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/manual.bats tests/cli/ranks.bats \
+bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/images.bats \
+    tests/cli/manual.bats tests/cli/ranks.bats \
     tests/cli/resume.bats tests/cli/shard.bats tests/cli/sources.bats tests/cli/train.bats \
     tests/cluster/srun.bats
 

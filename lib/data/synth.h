@@ -12,6 +12,7 @@ typedef struct dpt_synthesizer {
     float *values;
     int32_t *indices;
     int64_t label;
+    double quantity;
     dpt_phrase id;
 } dpt_synthesizer;
 

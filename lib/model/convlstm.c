@@ -18,11 +18,9 @@ static dpt_value double_conv(dpt_graph *g, dpt_value x, int64_t width, dpt_norm_
     return x;
 }
 
-static void lstm_step(dpt_graph *g, dpt_value frame, dpt_value *h, dpt_value *c)
+static void lstm_step(dpt_graph *g, dpt_value all, dpt_value *h, dpt_value *c)
 {
-    int64_t width = dpt_channels_of(g, frame);
-    dpt_filters filters = {.count = GATES * width, .size = 3, .stride = 1, .biased = true};
-    dpt_value all = dpt_conv(g, dpt_join(g, (dpt_value[]){frame, *h}, 2, -1), filters, "gates");
+    int64_t width = dpt_channels_of(g, all) / GATES;
     dpt_value gates[GATES];
     for (int i = 0; i < GATES; i++) {
         gates[i] = dpt_slice(g, all, -1, (dpt_range){i * width, width});
@@ -35,7 +33,8 @@ static void lstm_step(dpt_graph *g, dpt_value frame, dpt_value *h, dpt_value *c)
     *h = dpt_multiply(g, gates[OUTPUT_GATE], dpt_unary(g, DPT_TANH, *c));
 }
 
-/* The images hold each sample's frames in turn. */
+/* The images hold each sample's frames in turn. The gates are one convolution of a frame joined
+ * with the state; the frames' half of it is done for all of them at once. */
 static dpt_value recur(dpt_graph *g, dpt_value images, int64_t frames, dpt_model *model)
 {
     dpt_value *states = NULL;
@@ -45,12 +44,19 @@ static dpt_value recur(dpt_graph *g, dpt_value images, int64_t frames, dpt_model
     dpt_shape all = dpt_shape_of(g, images);
     dpt_shape one = all;
     one.size[0] /= frames;
-    dpt_value sequences = dpt_reshape(
-        g, images, DPT_SHAPE(one.size[0], frames * one.size[1], one.size[2], one.size[3]));
-    dpt_value h = dpt_broadcast(g, dpt_scalar(g, 0), one);
-    dpt_value c = h;
+    int64_t width = one.size[3];
+    dpt_filters filters = {.count = GATES * width, .size = 3, .biased = true};
+    dpt_conv_tensors gates = dpt_conv_tensors_of(g, 2, 2 * width, filters, "gates");
+    dpt_value of_frame = dpt_slice(g, gates.weight, 1, (dpt_range){0, width});
+    dpt_value of_state = dpt_slice(g, gates.weight, 1, (dpt_range){width, width});
+    dpt_value driven = dpt_add(g, dpt_convolve(g, images, of_frame, 1, 1), gates.bias);
+    driven = dpt_reshape(g, driven,
+                         DPT_SHAPE(one.size[0], frames * one.size[1], one.size[2], filters.count));
+    dpt_value h = 0;
+    dpt_value c = dpt_scalar(g, 0);
     for (int64_t t = 0; t < frames; t++) {
-        lstm_step(g, dpt_slice(g, sequences, 1, (dpt_range){t * one.size[1], one.size[1]}), &h, &c);
+        dpt_value now = dpt_slice(g, driven, 1, (dpt_range){t * one.size[1], one.size[1]});
+        lstm_step(g, h ? dpt_add(g, now, dpt_convolve(g, h, of_state, 1, 1)) : now, &h, &c);
         states[t] = h;
     }
     model->embedding = dpt_mean_of_image(g, h);

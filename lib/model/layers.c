@@ -33,26 +33,31 @@ dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *for
     return dpt_product(g, x, false, weight, true, bias);
 }
 
-dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name)
+dpt_conv_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
+                                     dpt_filters filters, const char *name)
 {
-    int64_t channels = dpt_channels_of(g, image);
     dpt_parameter weight = {.shape = DPT_SHAPE(filters.count, channels)};
-    double taps = 1;
-    while (weight.shape.axes < dpt_shape_of(g, image).axes) {
+    double taps = pow((double)filters.size, spatial_axes);
+    for (int axis = 0; axis < spatial_axes; axis++) {
         weight.shape.size[weight.shape.axes++] = filters.size;
-        taps *= (double)filters.size;
     }
     weight.bound = 1 / sqrt((double)channels * taps);
     weight.deviation = filters.start == DPT_KAIMING ? sqrt(2 / ((double)filters.count * taps)) : 0;
-    dpt_value y = dpt_convolve(g, image, tensor_of(g, name, "weight", weight), filters.stride,
-                               filters.size / 2);
-    if (!filters.biased) {
-        return y;
+    dpt_conv_tensors tensors = {.weight = tensor_of(g, name, "weight", weight)};
+    if (filters.biased) {
+        tensors.bias =
+            tensor_of(g, name, "bias",
+                      (dpt_parameter){.shape = DPT_SHAPE(filters.count), .bound = weight.bound});
     }
-    return dpt_add(
-        g, y,
-        tensor_of(g, name, "bias",
-                  (dpt_parameter){.shape = DPT_SHAPE(filters.count), .bound = weight.bound}));
+    return tensors;
+}
+
+dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name)
+{
+    dpt_conv_tensors tensors = dpt_conv_tensors_of(g, dpt_shape_of(g, image).axes - 2,
+                                                   dpt_channels_of(g, image), filters, name);
+    dpt_value y = dpt_convolve(g, image, tensors.weight, filters.stride, filters.size / 2);
+    return tensors.bias ? dpt_add(g, y, tensors.bias) : y;
 }
 
 /* Moves a running statistic towards a batch's. */

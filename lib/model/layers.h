@@ -15,6 +15,13 @@ typedef struct dpt_filters {
     enum { DPT_AS_LINEAR, DPT_KAIMING } start; /* the second is normal, by the fan-out */
 } dpt_filters;
 
+typedef struct dpt_conv_tensors {
+    dpt_value weight, bias;
+} dpt_conv_tensors;
+
+dpt_conv_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
+                                     dpt_filters filters, const char *name);
+
 /* nn.Conv2d and nn.Conv3d, on channels-last images. */
 dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name);
 

@@ -72,6 +72,13 @@ static dpt_error *check_quantities(dpt_setup *setup)
 static dpt_error *find_target(const dpt_dataset *train, const dpt_recipe *recipe, int *y)
 {
     bool forecasts = recipe->data.framing.window && dpt_schema_find(&train->schema, "y") < 0;
+    if (dpt_family_of(recipe)->takes_frames && !recipe->data.framing.window &&
+        dpt_schema_find(&train->schema, "y") < 0) {
+        return dpt_recipe_blame(
+            recipe, "model.family",
+            dpt_fail("%s has no field y; to cut frames into windows, set data.window and data.lead",
+                     train->path));
+    }
     if (forecasts && !recipe->data.framing.lead) {
         return dpt_recipe_blame(recipe, "data.window",
                                 dpt_fail("%s has no field y, so the target is x some frames later; "

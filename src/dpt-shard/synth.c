@@ -4,7 +4,8 @@
 static int64_t samples, seed;
 
 static const cli_option options[] = {
-    {"samples", 0, CLI_COUNT, &samples, "N", "how many (4000 cells, 20000 jets)"},
+    {"samples", 0, CLI_COUNT, &samples, "N",
+     "how many (4000 cells, 20000 jets, 200 volumes, 600 frames)"},
     {"seed", 0, CLI_NUMBER, &seed, "N", "another seed gives other samples of the same problem (0)"},
     {0},
 };
@@ -25,7 +26,7 @@ static dpt_error *run(cli_call *call)
 
 const cli_command synth_command = {
     .name = "synth",
-    .synopsis = "[-o DIR] [OPTION]... cells|jets",
+    .synopsis = "[-o DIR] [OPTION]... cells|jets|volumes|radar",
     .summary = "Make a synthetic data set to try dpt on.",
     .options = {output_options, options},
     .least_operands = 1,

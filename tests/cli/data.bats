@@ -6,7 +6,7 @@ recipes=$BATS_TEST_DIRNAME/../recipes
 
 needs_data() {
     [[ -n ${DPT_DATA:-} ]] || skip "DPT_DATA does not name the public data"
-    needs_package HDF5 MPI
+    needs_package HDF5 MPI "$@"
 }
 
 total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '\n' | jq -s add; }
@@ -45,4 +45,33 @@ total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '
     for name in v2.h5 v2_mtx; do same "$(total "$DPT_DATA/formats/10x/$name")" 12; done
     for name in v3.h5 v3_mtx; do same "$(total "$DPT_DATA/formats/10x/$name")" 41549; done
     for file in "$DPT_DATA"/formats/npy/example_*; do same "$(total "$file")" 276; done
+}
+
+@test "public volumes: a ResNet tells age better than the mean does" {
+    needs_data NIFTI LIBCSV
+    dpt-shard pack "x=$DPT_DATA/volumes/t1/{MRID}_T1.nii.gz" "y=$DPT_DATA/volumes/participants.csv:Age" |
+        dpt-shard split --valid 0.2 -o volumes
+    timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o run "$recipes/learn-volumes.ini"
+    dpt-eval run/last.ckpt volumes/valid | tee scores.json | holds '.mae <= 10.5'
+    echo "# $(cat scores.json)" >&3
+}
+
+@test "public radar: the forecast beats persistence" {
+    needs_data NETCDF
+    dpt-shard pack --fill 0 "x=$DPT_DATA/radar/openmrg_rad_8d.nc:R" |
+        dpt-shard split --valid 0.25 --ordered -o radar
+    timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o run "$recipes/learn-radar.ini"
+    dpt-eval run/last.ckpt radar/valid | tee scores.json | holds '.csi >= 0.32'
+    echo "# $(cat scores.json)" >&3
+}
+
+@test "the examples run on synthetic data" {
+    needs_package MPI
+    examples=$BATS_TEST_DIRNAME/../../examples
+    timeout 600 "$examples/volumes/run" train.epochs=1 | holds '.samples == 40 and .mae > 0'
+    timeout 600 "$examples/radar/run" train.steps=3 | holds '.samples == 142 and has("csi")'
+    for name in volumes radar; do
+        [[ -s $name-curves.svg ]]
+        dpt-train --dry-run -o full "$examples/$name/full.ini"
+    done
 }

@@ -110,6 +110,22 @@ every = 1
 END
 }
 
+# A small convlstm on 40 frames, and a small resnet3d on 11 volumes.
+image_problems() {
+    dpt-shard synth --samples 40 -o frames radar
+    dpt-shard synth --samples 11 -o brains volumes
+    printf '%s\n' '[data]' 'train = frames' 'valid = frames' 'window = 3' 'lead = 2' \
+        'transform = log1p' 'target_transform = threshold 1' 'augment = flip 0 1, shift 2, noise 0.1' \
+        '[model]' 'family = convlstm' 'widths = 4 6' '[loss]' 'name = focal' \
+        '[optimizer]' 'name = sgd' 'lr = 0.1' '[train]' 'batch = 17' 'epochs = 2' \
+        '[log]' 'every = 1' >radar.ini
+    printf '%s\n' '[data]' 'train = brains' 'valid = brains' 'transform = standardize_sample' \
+        'target_transform = standardize' 'augment = flip width, shift 1' \
+        '[model]' 'family = resnet3d' 'block = basic' 'depths = 1 1' 'width = 4' 'head = 4' \
+        '[loss]' 'name = mse' '[optimizer]' 'name = sgd' 'lr = 0.01' \
+        '[train]' 'batch = 5' 'epochs = 2' '[log]' 'every = 1' >volumes.ini
+}
+
 # start_endless COMMAND...: starts a long run into ./run in the background, and waits for a
 # checkpoint. The process is $trainer; teardown ends it.
 start_endless() {

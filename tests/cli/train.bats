@@ -9,8 +9,8 @@ setup() {
 
 @test "a run writes its directory and prints its best checkpoint" {
     same "$(dpt-train r.ini checkpoint.every_epochs=1 checkpoint.keep=2 log.every=5)" runs/r/best.ckpt
-    same "$(cd runs/r && echo *)" \
-        "best.ckpt epoch-0003.ckpt epoch-0004.ckpt last.ckpt metrics.jsonl previous.ckpt recipe.ini"
+    same "$(cd runs/r && echo * | sed 's/\.out\.tfevents\S*//')" \
+        "best.ckpt epoch-0003.ckpt epoch-0004.ckpt events last.ckpt metrics.jsonl previous.ckpt recipe.ini"
     gzip -t runs/r/*.ckpt
     grep -qx "outputs = 3" runs/r/recipe.ini
     same "$(column runs/r train step)" "5 10 15 20 25"

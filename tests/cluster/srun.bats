@@ -72,3 +72,12 @@ srun() { timeout -k 5 120 srun "$@" </dev/null; }
     srun --mpi=pmix -N2 -n2 dpt-train -o run r.ini "train.steps=$((step + 3))" train.epochs=
     same "$(column run train step)" "$(seq $((step + 3)) | xargs)"
 }
+
+@test "batch norm and augmentation on two nodes follow one rank" {
+    image_problems
+    for name in radar volumes; do
+        dpt-train -o "$name-1" "$name.ini"
+        srun --mpi=pmix -N2 -n4 dpt-train -o "$name-4" "$name.ini"
+        same_losses "$name-1" "$name-4" 1e-4
+    done
+}

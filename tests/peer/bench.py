@@ -86,7 +86,7 @@ def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(port),
         "GLOO_SOCKET_IFNAME": "lo",
-        "PYTHONWARNINGS": "ignore::FutureWarning",
+        "PYTHONWARNINGS": "ignore",
     }
     command = [sys.executable, str(HERE / "twin.py"), str(recipe), *arrays]
     ranks = [
@@ -100,7 +100,7 @@ def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
     outputs = [rank.communicate()[0] for rank in ranks]
     if any(rank.returncode for rank in ranks):
         sys.exit("bench: PyTorch failed")
-    return warm_median(json.loads(outputs[0])["seconds"])
+    return warm_median(json.loads(outputs[0].splitlines()[-1])["seconds"])
 
 
 def compare(name: str, fields: dict[str, np.ndarray], cores: list[int]) -> None:

@@ -91,7 +91,7 @@ def test_resnet3d(block, channels):
 def test_convlstm(loss, compared):
     x, y = frames()
     pack("set", x=x, y=y)
-    more = {"loss.name": loss, "loss.frames": compared, "optimizer.lr": 0.2}
+    more = {"loss.name": loss, "loss.frames": compared, "optimizer.lr": 0.05}
     if (loss, compared) == ("focal", "last"):
         more |= {"loss.alpha": 0.5, "loss.gamma": 1.5}
     recipe, model = start_twin(CONVLSTM | more, x)
@@ -129,10 +129,12 @@ def test_missing_targets_are_left_out_of_losses_and_counts(loss):
     x, y = frames()
     y[1] = y[2, 1] = y[:, :, :, :9, 5:] = np.nan
     pack("set", "--fill", "nan", x=x, y=y)
-    recipe, model = start_twin(CONVLSTM | {"loss.name": loss, "optimizer.lr": 0.2}, x)
+    recipe, model = start_twin(CONVLSTM | {"loss.name": loss, "optimizer.lr": 0.05}, x)
     with torch.no_grad():  # so that it says both yes and no
-        model.head.bias -= model.eval()(torch.from_numpy(x).double()).mean((0, 1, 3, 4))
-    model.train().float().double()
+        model.head.bias.zero_()
+        model.head.weight -= model.head.weight.mean(1, keepdim=True)
+        model.head.weight[1] = -model.head.weight[0]
+    model.float().double()
     save_file(model.state_dict(), "init.safetensors")
     assert_follows(3, run_twin(recipe, Masked(model, loss), x, y), model)
     scores, predictions, _ = predicted(x, model)
@@ -210,3 +212,21 @@ def test_initial_weights_have_pytorchs_distribution(family):
                 assert ratio.item() == pytest.approx(1, abs=3.5 / theirs.numel() ** 0.5), name
         elif theirs.numel() > 1 and theirs.std() == 0:
             assert torch.equal(drawn[name], theirs), name
+
+
+def test_a_mask_moves_with_its_frame_while_training():
+    """With the identity as its model and x as its target, only a mask left behind gives a loss."""
+    x = np.random.default_rng(0).uniform(1, 2, (SAMPLES, 1, 4, 5)).astype(np.float32)
+    pack("set", x=x, y=x)
+    identity = {"weight": torch.eye(20), "bias": torch.zeros(20)}
+    layers = ("hidden.0", "head")
+    tensors = {f"{n}.{k}": v.clone() for n in layers for k, v in identity.items()}
+    save_file(tensors, "init.safetensors")
+    model = {"model.family": "mlp", "model.widths": 20, "loss.name": "l1", "optimizer.lr": 0}
+    write_recipe(BASE | model | {"data.valid": "set"})
+    words = "--init", "init.safetensors", "r.ini"
+    dpt("train", "-o", "moved", *words, "data.augment=flip 0 1, shift 2")
+    assert logged("moved", "loss") == [0] * STEPS
+    dpt("train", "-o", "noisy", *words, "data.augment=noise 0.1")
+    assert np.mean(logged("noisy", "loss")) == pytest.approx(0.1 * (2 / np.pi) ** 0.5, rel=0.2)
+    assert max(logged("noisy", "loss", "valid")) == 0

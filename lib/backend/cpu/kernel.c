@@ -4,7 +4,6 @@
 #include "backend/cpu/kernel.h"
 #include "backend/cpu/stencil.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static dpt_error *run_allreduce(const dpt_cpu_call *call)
@@ -45,7 +44,7 @@ static const dpt_cpu_kernel *choose(const dpt_cpu_call *call)
     /* Unfolding copies a row for each position, and oneDNN one as long for each filter. */
     const dpt_stencil *s = &node->stencil;
     if (!call->plain && node->op == DPT_CONVOLUTION && dpt_volume(s->size) > 1 &&
-        s->samples * dpt_volume(s->output) > s->filters * atoi(getenv("UF") ? getenv("UF") : "1")) {
+        s->samples * dpt_volume(s->output) > s->filters) {
         return &dpt_onednn_convolution;
     }
 #endif

@@ -2,7 +2,6 @@
  * the weights, that operand goes through the scratch memory. */
 #include "backend/cpu/onednn.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { IMAGE, WEIGHTS, RESULT, OPERANDS };
@@ -110,6 +109,14 @@ static dpt_error *choose(dpt_pool *pool, const dpt_node *node, bool images_free,
     return NULL;
 }
 
+/* The direct AVX2 kernels gain more from their blocked layout than the reorders cost. */
+static bool prefers_blocks(dnnl_primitive_desc_t description)
+{
+    const char *name = "";
+    dnnl_primitive_desc_query(description, dnnl_query_impl_info_str, 0, (void *)&name);
+    return strcmp(name, "jit:avx2") == 0;
+}
+
 static dpt_error *new_reorder(dpt_pool *pool, dpt_dnnl_layout from, dpt_dnnl_layout to,
                               dpt_dnnl_step **step)
 {
@@ -132,7 +139,11 @@ static dpt_error *prepare(dpt_cpu_call *call)
     DPT_TRY(DPT_NEW(pool, convolution, 1));
     call->state = convolution;
     DPT_TRY(new_layouts(pool, &call->node->stencil, (bool[OPERANDS]){0}, ours));
-    DPT_TRY(choose(pool, call->node, getenv("ANY") != NULL, &description));
+    DPT_TRY(choose(pool, call->node, false, &description));
+    if (prefers_blocks(description)) {
+        DPT_TRY(dpt_dnnl_keep(pool, description));
+        DPT_TRY(choose(pool, call->node, true, &description));
+    }
     DPT_TRY(dpt_dnnl_step_new(pool, description, &convolution->step));
     for (int i = 0; i < OPERANDS; i++) {
         dpt_dnnl_layout theirs =
