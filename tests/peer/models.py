@@ -68,7 +68,7 @@ class Residual3d(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = x
-        for conv, norm in zip(self.convs[:-1], self.norms[:-1]):
+        for conv, norm in zip(self.convs[:-1], self.norms[:-1], strict=True):
             y = F.relu(norm(conv(y)))
         return F.relu(self.norms[-1](self.convs[-1](y)) + self.shortcut(x))
 
@@ -145,7 +145,7 @@ class ConvLstm(nn.Module):
             skips.append(x)
             x = level(F.max_pool2d(x, 2))
         x = self.recur(x.unflatten(0, batch_time)).flatten(0, 1)
-        for level, skip in zip(self.decoder, reversed(skips)):
+        for level, skip in zip(self.decoder, reversed(skips), strict=True):
             x = F.interpolate(x, skip.shape[2:], mode="bilinear", align_corners=False)
             x = level(torch.cat([x, skip], 1))
         return self.head(x).unflatten(0, batch_time)
