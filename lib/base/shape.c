@@ -32,6 +32,21 @@ bool dpt_shape_equal(dpt_shape a, dpt_shape b)
     return a.axes == b.axes && memcmp(a.size, b.size, (size_t)a.axes * sizeof *a.size) == 0;
 }
 
+static dpt_shape squeezed(dpt_shape shape)
+{
+    dpt_shape kept = {0};
+    for (int axis = 0; axis < shape.axes; axis++) {
+        kept.size[kept.axes] = shape.size[axis];
+        kept.axes += shape.size[axis] != 1;
+    }
+    return kept;
+}
+
+bool dpt_shape_alike(dpt_shape a, dpt_shape b)
+{
+    return dpt_shape_equal(squeezed(a), squeezed(b));
+}
+
 dpt_shape dpt_shape_prepend(int64_t size, dpt_shape shape)
 {
     dpt_shape longer = {shape.axes + 1, {size}};

@@ -29,6 +29,8 @@ DPT_CHECKED dpt_error *dpt_shape_check(dpt_shape shape);
 
 int64_t dpt_shape_count(dpt_shape shape);
 bool dpt_shape_equal(dpt_shape a, dpt_shape b);
+/* Equal but for axes of size 1. */
+bool dpt_shape_alike(dpt_shape a, dpt_shape b);
 /* A shape with one more axis in front; `shape` must have room for it. */
 dpt_shape dpt_shape_prepend(int64_t size, dpt_shape shape);
 dpt_shape dpt_shape_drop_first(dpt_shape shape);

@@ -37,9 +37,7 @@ static bool both_named(const dpt_field *a, const dpt_field *b)
 
 static dpt_error *check_shapes(const dpt_field *field, const dpt_field *expected)
 {
-    /* A column of numbers and a list of them are the same thing. */
-    bool both_single = dpt_shape_count(field->shape) == 1 && dpt_shape_count(expected->shape) == 1;
-    if (!both_single && !dpt_shape_equal(field->shape, expected->shape)) {
+    if (!dpt_shape_alike(field->shape, expected->shape)) {
         return dpt_fail("a sample of %s has shape %s where %s is expected", field->name,
                         dpt_shape_phrase(field->shape).text,
                         dpt_shape_phrase(expected->shape).text);
@@ -47,7 +45,7 @@ static dpt_error *check_shapes(const dpt_field *field, const dpt_field *expected
     return NULL;
 }
 
-static dpt_error *check_orientations(const dpt_field *field, const dpt_field *expected)
+dpt_error *dpt_check_orientations(const dpt_field *field, const dpt_field *expected)
 {
     if (*field->orientation && *expected->orientation &&
         strcmp(field->orientation, expected->orientation) != 0) {
@@ -83,7 +81,7 @@ static dpt_error *check_has_features(const dpt_field *field, const dpt_field *ex
 dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other)
 {
     DPT_TRY(check_kinds(other, into));
-    DPT_TRY(check_orientations(other, into));
+    DPT_TRY(dpt_check_orientations(other, into));
     if (both_named(into, other) && !dpt_names_equal(&into->features, &other->features)) {
         DPT_TRY(check_has_features(other, into));
     }
@@ -126,7 +124,7 @@ dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_fie
         return NULL;
     }
     DPT_TRY(check_kinds(from, to));
-    DPT_TRY(check_orientations(from, to));
+    DPT_TRY(dpt_check_orientations(from, to));
     if (from->classes.count) {
         return match_names(pool, &from->classes, &to->classes, &adapter->positions);
     }

@@ -7,6 +7,8 @@
 /* Widens `into` so that it can also hold the samples of `other`. Its classes go into the pool. */
 DPT_CHECKED dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other);
 
+DPT_CHECKED dpt_error *dpt_check_orientations(const dpt_field *field, const dpt_field *expected);
+
 /* Turns the cells of one field into cells of another. */
 typedef struct dpt_adapter dpt_adapter;
 

@@ -207,8 +207,9 @@ int dpt_body_axis(char direction)
 bool dpt_is_orientation(const char *text)
 {
     unsigned seen = 0;
-    for (int i = 0; i < 3 && dpt_body_axis(text[i]) >= 0; i++) {
-        seen |= 1U << dpt_body_axis(text[i]);
+    for (int i = 0; i < 3 && text[i]; i++) {
+        int axis = dpt_body_axis(text[i]);
+        seen |= axis < 0 ? 0 : 1U << axis;
     }
     return seen == 7 && !text[3];
 }

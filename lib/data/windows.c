@@ -55,7 +55,7 @@ dpt_error *dpt_frame_interval(dpt_dataset *set, double *interval)
     return NULL;
 }
 
-static dpt_error *too_short(const dpt_dataset *set, dpt_framing framing, int64_t longest)
+static dpt_error *too_short(dpt_dataset *set, dpt_framing framing, int64_t longest)
 {
     int64_t frames = set->schema.samples;
     dpt_phrase need =
@@ -65,10 +65,14 @@ static dpt_error *too_short(const dpt_dataset *set, dpt_framing framing, int64_t
         return dpt_fail("%s has %" PRId64 " frame%s, but %s", set->path, frames, dpt_plural(frames),
                         need.text);
     }
+    double usual = 0;
+    DPT_TRY(dpt_frame_interval(set, &usual));
+    dpt_phrase advice = set->schema.scattered
+                            ? (dpt_phrase){"split it with --ordered"}
+                            : dpt_phrase_of("its times are mostly %g apart", usual);
     return dpt_fail("%s has %" PRId64 " frames, but at most %" PRId64
-                    " in a row whose times are %g apart (data.interval), and %s%s",
-                    set->path, frames, longest, framing.interval, need.text,
-                    set->schema.scattered ? "; split it with --ordered" : "");
+                    " in a row whose times are %g apart (data.interval), and %s; %s",
+                    set->path, frames, longest, framing.interval, need.text, advice.text);
 }
 
 dpt_error *dpt_windows_find(dpt_pool *pool, dpt_dataset *set, dpt_framing framing,
@@ -82,9 +86,8 @@ dpt_error *dpt_windows_find(dpt_pool *pool, dpt_dataset *set, dpt_framing framin
     double *steps;
     DPT_TRY(read_steps(scratch, set, &steps));
     if (!steps && set->schema.scattered) {
-        return dpt_fail("%s: its frames do not follow each other, and it has no field time that "
-                        "shows the gaps; split it with --ordered, "
-                        "or pack a time",
+        return dpt_fail("%s: a split left gaps between its frames, and it has no field time that "
+                        "shows the gaps; pack a time, or split it with --valid and --ordered",
                         set->path);
     }
     DPT_TRY(framing.interval > 0 ? NULL : dpt_frame_interval(set, &framing.interval));

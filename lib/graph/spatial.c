@@ -124,10 +124,10 @@ static dpt_value slide(dpt_graph *g, dpt_node node, int64_t stride, int64_t padd
         stencil->padding[i] = axis > 0 ? padding : 0;
         int64_t room = stencil->input[i] + 2 * stencil->padding[i] - stencil->size[i];
         if (room < 0) {
-            dpt_graph_check(g, dpt_fail("an image has shrunk to %" PRId64
-                                        " along an axis, too little for a window of %" PRId64
-                                        "; use fewer levels or larger images",
-                                        stencil->input[i], stencil->size[i]));
+            dpt_graph_check(g, dpt_fail("the image has shrunk to %" PRId64
+                                        " along an axis, too little for another layer; use fewer "
+                                        "levels or larger images",
+                                        stencil->input[i]));
             return 0;
         }
         stencil->output[i] = room / stencil->stride[i] + 1;

@@ -1,4 +1,5 @@
 /* HDF5 files: plain datasets, and the conventions of AnnData (.h5ad) and 10x (.h5) on top. */
+#include "base/log.h"
 #include "base/text.h"
 #include "import/h5.h"
 
@@ -258,6 +259,12 @@ dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source 
                    : NULL;
     }
     DPT_TRY(dpt_context(open_part(pool, file, part, source), "%s", part));
+    if (request.first_look && (H5Aexists_by_name(file, part, "scale_factor", H5P_DEFAULT) > 0 ||
+                               H5Aexists_by_name(file, part, "_FillValue", H5P_DEFAULT) > 0)) {
+        dpt_warn("%s: %s is read as plain HDF5, without NetCDF's scaling and fill value; for "
+                 "those, give the file the ending .nc",
+                 request.path, part);
+    }
     return names.text[0] ? dpt_context(name_features(pool, file, names.text, &source->field), "%s",
                                        names.text)
                          : NULL;

@@ -24,12 +24,13 @@ static bool is_written_time(const dpt_input *input)
     return strcmp(input->field.name, "time") == 0 && input->source.field.layout == DPT_TEXT;
 }
 
-/* Whether `--fill` gives a value, and not the wish to keep values missing. */
-static bool has_fill_value(const dpt_input *input)
+bool dpt_input_fills(const dpt_input *input)
 {
     double number;
-    return input->options->fill &&
-           !(dpt_parse_real(input->options->fill, &number) && isnan(number));
+    const char *fill = input->options->fill;
+    /* A frame without a time is a gap, and no frame of 1970. */
+    return fill && !(dpt_parse_real(fill, &number) && isnan(number)) &&
+           strcmp(input->field.name, "time") != 0;
 }
 
 dpt_error *dpt_input_open(dpt_pool *pool, const char *name, dpt_pack_options *options,
@@ -80,7 +81,7 @@ static dpt_error *find_classes(dpt_input *input, dpt_field *field)
         dpt_cell cell;
         int64_t position;
         DPT_TRY(source->read(source, sample, &cell));
-        if (cell.count == 0 && has_fill_value(input)) {
+        if (cell.count == 0 && dpt_input_fills(input)) {
             cell = (dpt_cell){.values = input->options->fill,
                               .count = (int64_t)strlen(input->options->fill)};
         }
@@ -115,16 +116,20 @@ static dpt_error *survey(dpt_input *input)
     if (field.dtype == DPT_F16 && input->options->fill) {
         field.dtype = DPT_F32; /* which holds any fill value */
     }
-    if (input->piece_count == 0) {
+    if (input->samples == 0) {
         input->field = field;
         input->field.features = (dpt_names){0};
         DPT_TRY(dpt_names_unite(input->pool, &input->field.features, &field.features));
     }
-    if (field.shape.axes > 1 && !dpt_shape_equal(field.shape, input->field.shape)) {
+    if (field.shape.axes > 1 && !dpt_shape_alike(field.shape, input->field.shape)) {
+        bool channels_differ =
+            field.shape.axes > 2 && field.shape.size[0] != input->field.shape.size[0];
         return dpt_fail("a sample has shape %s, but in %s it has %s%s",
                         dpt_shape_phrase(field.shape).text, dpt_input_path(input),
                         dpt_shape_phrase(input->field.shape).text,
-                        input->options->resize.axes ? "" : "; --resize brings images to one size");
+                        input->options->resize.axes || channels_differ
+                            ? ""
+                            : "; --resize brings images to one size");
     }
     return dpt_field_merge(input->pool, &input->field, &field);
 }
@@ -144,19 +149,26 @@ dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request)
 
 dpt_error *dpt_input_add_aspect(dpt_input *input, const dpt_input *named, dpt_aspect aspect)
 {
+    const char *lacking = NULL;
     for (int i = 0; i < named->piece_count; i++) {
         dpt_source_request request = named->pieces[i].request;
         request.aspect = aspect;
         DPT_TRY(dpt_input_add(input, request));
         if (input->source.samples == 0) {
-            input->samples = 0;
-            break;
+            lacking = request.path;
+            continue;
         }
         if (input->source.samples != named->pieces[i].samples) {
             return dpt_fail("%s: it has %" PRId64 " samples but names %" PRId64, request.path,
                             named->pieces[i].samples, input->source.samples);
         }
     }
+    if (lacking && input->samples && aspect == DPT_TIMES) {
+        return dpt_fail("%s has no time, unlike other files of %s, so gaps would go unseen; give "
+                        "each frame one with time=FILE",
+                        lacking, named->field.name);
+    }
+    input->samples = lacking ? 0 : input->samples;
     return NULL;
 }
 
@@ -174,6 +186,7 @@ static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
         return dpt_fail_usage("%s has missing numbers, so --fill needs a number or nan, not '%s'",
                               input->field.name, input->options->fill);
     }
+    fill = dpt_input_fills(input) ? fill : NAN;
     if (input->field.scaled) {
         input->scaling = dpt_cell_scaling(*cell);
         input->scaling.fill = fill;
@@ -219,7 +232,7 @@ static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
     if (is_written_time(input)) {
         return read_time(input, cell);
     }
-    if (source->field.layout == DPT_TEXT && cell->count == 0 && has_fill_value(input)) {
+    if (source->field.layout == DPT_TEXT && cell->count == 0 && dpt_input_fills(input)) {
         *cell = (dpt_cell){.values = input->options->fill,
                            .count = (int64_t)strlen(input->options->fill)};
     }

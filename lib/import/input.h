@@ -17,6 +17,7 @@ typedef struct dpt_input {
     dpt_field field;
     int64_t samples;
     dpt_pack_options *options;
+    bool by_template;
 
     struct dpt_piece *pieces; /* a file each */
     int piece_count;
@@ -49,5 +50,8 @@ const char *dpt_input_path(const dpt_input *input);
 
 /* The cell is valid until the next call. Missing values are counted, and filled on request. */
 DPT_CHECKED dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell);
+
+/* Whether --fill gives it a value, and not the wish to keep values missing. */
+bool dpt_input_fills(const dpt_input *input);
 
 #endif

@@ -15,18 +15,16 @@ dpt_error *dpt_nc_check(int status)
 
 dpt_error *dpt_nc_describe(int group, int id, dpt_nc_variable *variable)
 {
-    int dimensions[DPT_MOST_AXES] = {-1};
-    *variable = (dpt_nc_variable){.group = group, .id = id};
+    *variable = (dpt_nc_variable){.group = group, .id = id, .dimensions = {-1}};
     DPT_TRY(dpt_nc_check(
         nc_inq_var(group, id, variable->name, &variable->type, &variable->shape.axes, NULL, NULL)));
     if (variable->shape.axes >= DPT_MOST_AXES) {
         return dpt_fail("%s has too many axes", variable->name);
     }
-    DPT_TRY(dpt_nc_check(nc_inq_vardimid(group, id, dimensions)));
-    variable->first_dimension = dimensions[0];
+    DPT_TRY(dpt_nc_check(nc_inq_vardimid(group, id, variable->dimensions)));
     for (int axis = 0; axis < variable->shape.axes; axis++) {
         size_t size;
-        DPT_TRY(dpt_nc_check(nc_inq_dimlen(group, dimensions[axis], &size)));
+        DPT_TRY(dpt_nc_check(nc_inq_dimlen(group, variable->dimensions[axis], &size)));
         variable->shape.size[axis] = (int64_t)size;
     }
     return dpt_shape_check(variable->shape);

@@ -15,7 +15,7 @@ typedef struct dpt_nc_variable {
     int group, id;
     nc_type type;
     dpt_shape shape;
-    int first_dimension;
+    int dimensions[DPT_MOST_AXES];
     char name[NC_MAX_NAME + 1];
 } dpt_nc_variable;
 

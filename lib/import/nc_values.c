@@ -59,6 +59,31 @@ static int read_numbers(const struct values *values, const char *name, bool raw,
     return (int)length;
 }
 
+/* Limits in floats on packed integers are meant in the unpacked units. */
+static void read_limits(const struct values *values, const char *name, double *limits, int most)
+{
+    const dpt_nc_variable *variable = &values->variable;
+    nc_type type = variable->type;
+    nc_inq_atttype(variable->group, variable->id, name, &type);
+    bool unpacked = (type == NC_FLOAT || type == NC_DOUBLE) &&
+                    !dpt_dtype_is_float(types[variable->type].dtype) && values->scaling.scale > 0;
+    int count = read_numbers(values, name, !unpacked, limits, most);
+    for (int i = 0; unpacked && i < count; i++) {
+        limits[i] = round((limits[i] - values->scaling.offset) / values->scaling.scale);
+    }
+}
+
+static dpt_error *check_conventions(const dpt_nc_variable *variable)
+{
+    static const char *const names[] = {"scale_factor", "add_offset", "missing_value"};
+    for (int i = 0; i < DPT_COUNT(names); i++) {
+        if (dpt_nc_text(variable, names[i]).text[0]) {
+            return dpt_fail("its %s is text, but must be a number", names[i]);
+        }
+    }
+    return NULL;
+}
+
 static void read_conventions(struct values *values)
 {
     const struct type *type = &types[values->variable.type];
@@ -70,14 +95,14 @@ static void read_conventions(struct values *values)
     read_numbers(values, "_FillValue", true, values->marks, 1);
     values->mark_count =
         1 + read_numbers(values, "missing_value", true, values->marks + 1, MOST_MARKS);
-    values->range[0] = -INFINITY;
-    values->range[1] = INFINITY;
-    read_numbers(values, "valid_min", true, &values->range[0], 1);
-    read_numbers(values, "valid_max", true, &values->range[1], 1);
-    read_numbers(values, "valid_range", true, values->range, 2);
     values->scaling = dpt_unscaled;
     read_numbers(values, "scale_factor", false, &values->scaling.scale, 1);
     read_numbers(values, "add_offset", false, &values->scaling.offset, 1);
+    values->range[0] = -INFINITY;
+    values->range[1] = INFINITY;
+    read_limits(values, "valid_min", &values->range[0], 1);
+    read_limits(values, "valid_max", &values->range[1], 1);
+    read_limits(values, "valid_range", values->range, 2);
 }
 
 /* What is missing becomes NaN. */
@@ -161,6 +186,7 @@ dpt_error *dpt_nc_values(dpt_pool *pool, const dpt_nc_variable *variable, bool w
         return dpt_fail("it does not hold numbers");
     }
     struct values *values;
+    DPT_TRY(check_conventions(variable));
     DPT_TRY(DPT_NEW(pool, values, 1));
     *values = (struct values){.variable = *variable, .whole = whole};
     *source =

@@ -84,7 +84,7 @@ static bool look_up(int group, const char *name, dpt_nc_variable *found)
 
 static bool tells_time(const dpt_nc_variable *variable)
 {
-    return strstr(dpt_nc_text(variable, "units").text, " since ") ||
+    return strcasestr(dpt_nc_text(variable, "units").text, " since ") ||
            strcasecmp(variable->name, "time") == 0;
 }
 
@@ -92,19 +92,37 @@ static bool tells_time(const dpt_nc_variable *variable)
 static bool find_time(const dpt_nc_variable *variable, dpt_nc_variable *time, bool *one_frame)
 {
     char name[NC_MAX_NAME + 1] = "";
-    nc_inq_dimname(variable->group, variable->first_dimension, name);
+    nc_inq_dimname(variable->group, variable->dimensions[0], name);
     *one_frame = variable->shape.axes == 0;
     if (look_up(variable->group, name, time) && time->shape.axes == 1 && tells_time(time)) {
         return true;
     }
     if (!look_up(variable->group, "time", time) || time->shape.axes > 1) {
+        *one_frame |= variable->shape.axes == 2 &&
+                      (strcasecmp(name, "y") == 0 || strncasecmp(name, "lat", 3) == 0);
         return false;
     }
-    if (time->shape.axes == 1 && time->first_dimension == variable->first_dimension) {
+    if (time->shape.axes == 1 && time->dimensions[0] == variable->dimensions[0]) {
         return true;
     }
     *one_frame = dpt_shape_count(time->shape) == 1 && variable->shape.axes != 1;
     return *one_frame;
+}
+
+static dpt_error *check_time_is_first(const dpt_nc_variable *variable)
+{
+    for (int axis = 1; axis < variable->shape.axes; axis++) {
+        char name[NC_MAX_NAME + 1] = "";
+        dpt_nc_variable coordinate;
+        nc_inq_dimname(variable->group, variable->dimensions[axis], name);
+        if (strcasecmp(name, "time") == 0 ||
+            (look_up(variable->group, name, &coordinate) && tells_time(&coordinate))) {
+            return dpt_fail("the first axis of %s must count frames, but %s comes later; reorder "
+                            "the axes, for example with 'ncpdq -a'",
+                            variable->name, name);
+        }
+    }
+    return NULL;
 }
 
 static dpt_error *read_time(dpt_source *source, int64_t sample, dpt_cell *cell)
@@ -129,7 +147,7 @@ static dpt_error *open_time(dpt_pool *pool, const dpt_nc_variable *time, dpt_sou
     DPT_TRY(DPT_NEW(pool, clock, 1));
     DPT_TRY(dpt_nc_values(pool, time, time->shape.axes == 0, &clock->counts));
     dpt_phrase text = dpt_nc_text(time, "units");
-    char *since = strstr(text.text, " since ");
+    char *since = strcasestr(text.text, " since ");
     clock->unit = !since;
     for (int i = 0; since && i < DPT_COUNT(units); i++) {
         clock->unit = strncasecmp(text.text, units[i].start, strlen(units[i].start)) == 0
@@ -155,6 +173,7 @@ dpt_error *dpt_netcdf_open(dpt_pool *pool, dpt_source_request request, dpt_sourc
     DPT_TRY(dpt_nc_open_file(pool, request.path, &file));
     DPT_TRY(find_variable(pool, file, request.part, &variable));
     bool has_time = find_time(&variable, &time, &one_frame);
+    DPT_TRY(has_time ? NULL : check_time_is_first(&variable));
     if (request.aspect == DPT_TIMES) {
         return has_time ? open_time(pool, &time, source) : NULL;
     }

@@ -2,6 +2,7 @@
  *
  * nifticlib reads the header. The data is read here, because the library fills a short file up with
  * zeros, and turns NaN into 0. */
+#include "base/log.h"
 #include "base/text.h"
 #include "import/source.h"
 
@@ -74,6 +75,9 @@ static void orient(struct volume *volume, dpt_source_request request, dpt_field 
     if (*own) {
         memcpy(field->orientation, cohort->orientation, sizeof own);
     }
+    if (request.first_look && !*own && cohort->unoriented++ == 0) {
+        cohort->first_unoriented = dpt_phrase_of("%s", request.path);
+    }
     if (request.first_look && *own && strcmp(own, cohort->orientation) != 0 &&
         cohort->turned++ == 0) {
         cohort->first_turned = dpt_phrase_of("%s (%s)", request.path, own);
@@ -135,7 +139,8 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     const dpt_field *field = &source->field;
     int64_t count = dpt_shape_count(field->shape);
     size_t size = dpt_dtype_size(field->dtype);
-    uint8_t *stored = NULL;
+    uint8_t *stored;
+    DPT_TRY(DPT_NEW(scratch, stored, 1));
     DPT_TRY(read_stored(scratch, volume->header, (size_t)count * size, &stored));
     if (volume->header->byteorder != nifti_short_order()) {
         dpt_swap_bytes(stored, size, count);
@@ -170,6 +175,11 @@ dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source
         return dpt_fail("its NIfTI header is missing or damaged");
     }
     DPT_TRY(dpt_pool_defer(pool, free_header, volume->header));
+    if (header->nifti_type == NIFTI_FTYPE_ANALYZE && request.first_look &&
+        request.cohort->unoriented == 0) {
+        dpt_warn("%s is Analyze and not NIfTI, so any scale factor that SPM gave it is not applied",
+                 request.path);
+    }
     dpt_shape stored = {.axes = 7};
     for (int axis = 0; axis < stored.axes; axis++) {
         stored.size[axis] = axis < header->dim[0] ? header->dim[1 + axis] : 1;

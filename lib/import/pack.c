@@ -53,13 +53,15 @@ static dpt_error *find_files(dpt_pool *pool, const char *text, dpt_names *paths,
     return paths->count ? NULL : dpt_names_add(pool, paths, path, strlen(path));
 }
 
-static dpt_error *add_files(dpt_pool *pool, dpt_input *input, const char *text)
+static dpt_error *add_files(dpt_pool *pool, dpt_input *input, const char *text, bool named_by_path)
 {
     dpt_names paths;
     const char *part;
     DPT_TRY(find_files(pool, text, &paths, &part));
     for (int64_t i = 0; i < paths.count; i++) {
-        DPT_TRY(dpt_input_add(input, (dpt_source_request){.path = paths.items[i], .part = part}));
+        DPT_TRY(dpt_input_add(input, (dpt_source_request){.path = paths.items[i],
+                                                          .part = part,
+                                                          .named_by_path = named_by_path}));
     }
     return NULL;
 }
@@ -93,10 +95,11 @@ static dpt_error *add_template(dpt_pool *pool, dpt_input *input, const char *tex
     dpt_names texts = {0};
     const char *table = NULL;
     DPT_TRY(dpt_template_fill(pool, text, tables, &table, &texts));
+    input->by_template = true;
     DPT_TRY(check_all_exist(&texts, table));
     for (int64_t row = 0; row < texts.count; row++) {
         int64_t before = input->samples;
-        DPT_TRY(add_files(pool, input, texts.items[row]));
+        DPT_TRY(add_files(pool, input, texts.items[row], !strchr(dpt_path_name(text), '{')));
         if (input->samples != before + 1) {
             return dpt_fail("%s gives %" PRId64 " samples, but a row of %s needs one",
                             texts.items[row], input->samples - before, table);
@@ -140,7 +143,7 @@ static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operan
     }
     dpt_input *input = &pack->inputs[field];
     DPT_TRY(dpt_is_template(text) ? add_template(pool, input, text, tables)
-                                  : add_files(pool, input, text));
+                                  : add_files(pool, input, text, false));
     pack->schema.fields[field] = input->field;
     return NULL;
 }
@@ -158,6 +161,29 @@ static dpt_error *add_default(dpt_pool *pool, dpt_pack *pack, const char *name, 
     return input->samples ? dpt_schema_add(pool, &pack->schema, input->field) : NULL;
 }
 
+static dpt_error *report_options(const dpt_pack *pack, const dpt_pack_options *options)
+{
+    const dpt_cohort *cohort = &options->cohort;
+    if (cohort->turned) {
+        dpt_note("turned the axes of %" PRId64 " volume%s to %s, first those of %s", cohort->turned,
+                 dpt_plural(cohort->turned), cohort->orientation, cohort->first_turned.text);
+    }
+    if (cohort->unoriented && *cohort->orientation) {
+        dpt_warn("%" PRId64 " volume%s without sform or qform cannot be turned to %s, first %s",
+                 cohort->unoriented, dpt_plural(cohort->unoriented), cohort->orientation,
+                 cohort->first_unoriented.text);
+    }
+    int most_axes = 0;
+    for (int i = 0; i < pack->schema.count; i++) {
+        most_axes = (int)dpt_max(most_axes, pack->schema.fields[i].shape.axes);
+    }
+    if (options->resize.axes > most_axes) {
+        return dpt_fail_usage("--resize gives %d sizes, but no field has that many axes",
+                              options->resize.axes);
+    }
+    return NULL;
+}
+
 dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
                          dpt_pack_options *options, dpt_pack *pack)
 {
@@ -168,18 +194,15 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
     for (int i = 0; i < count; i++) {
         DPT_TRY(add_operand(pool, pack, operands[i], &tables, options));
     }
-    const dpt_cohort *cohort = &options->cohort;
-    if (cohort->turned) {
-        dpt_note("turned the axes of %" PRId64 " volume%s to %s, first those of %s", cohort->turned,
-                 dpt_plural(cohort->turned), cohort->orientation, cohort->first_turned.text);
-    }
+    DPT_TRY(report_options(pack, options));
     const dpt_input *first = pack->inputs;
     for (const dpt_input *input = first; input < first + pack->schema.count; input++) {
         if (input->samples != first->samples) {
             return dpt_fail("%s has %" PRId64 " samples (%s) but %s has %" PRId64 " (%s); %s",
                             first->field.name, first->samples, dpt_input_path(first),
                             input->field.name, input->samples, dpt_input_path(input),
-                            tables.count && (first->piece_count > 1 || input->piece_count > 1)
+                            tables.count && !first->by_template &&
+                                    (first->piece_count > 1 || input->piece_count > 1)
                                 ? "to pair files with a table's rows, name them by a column, as in "
                                   "x='t1/{ID}.nii.gz'"
                                 : "every field needs one entry per sample, along its first axis");
@@ -215,6 +238,16 @@ dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
                         "--fill V to replace them, or --fill nan to keep them",
                         faulty->field.name, faulty->missing, dpt_plural(faulty->missing),
                         faulty->first_missing.text);
+    }
+    for (const dpt_input *input = pack->inputs; input < pack->inputs + pack->schema.count;
+         input++) {
+        if (input->missing) {
+            dpt_note("%s: %" PRId64 " missing value%s %s", input->field.name, input->missing,
+                     dpt_plural(input->missing),
+                     dpt_input_fills(input)
+                         ? dpt_phrase_of("replaced with %s", input->options->fill).text
+                         : "kept");
+        }
     }
     return NULL;
 }

@@ -4,7 +4,8 @@
 
 #include "import/input.h"
 
-/* Fails if `other` has a sample of `x` in another place. */
+/* Fails if `other` has a sample of `x` in another place. Files or times that differ may be meant,
+ * and get a warning. */
 DPT_CHECKED dpt_error *dpt_check_pairing(const dpt_input *x, const dpt_input *other);
 
 #endif

@@ -97,10 +97,10 @@ bool dpt_is_table(const char *path)
     return ending_of(&formats[DPT_COUNT(formats) - 1], path) != NULL;
 }
 
-static dpt_error *name_by_file(dpt_pool *pool, const struct format *format, const char *path,
-                               dpt_source *source)
+static dpt_error *name_by_file(dpt_pool *pool, const struct format *format,
+                               dpt_source_request request, dpt_source *source)
 {
-    const char *name = dpt_path_name(path);
+    const char *name = request.named_by_path ? request.path : dpt_path_name(request.path);
     const char *ending = ending_of(format, name);
     dpt_names names = {0};
     DPT_TRY(dpt_names_add(pool, &names, name, strlen(name) - (ending ? strlen(ending) : 0)));
@@ -143,7 +143,7 @@ dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_sourc
         return dpt_fail("this dpt cannot read such files; build it --with-%s", format->package);
     }
     if (request.aspect == DPT_IDS && format->one_sample) {
-        return name_by_file(pool, format, request.path, source);
+        return name_by_file(pool, format, request, source);
     }
     if (request.aspect != DPT_CONTENT) {
         return format->aspects >> request.aspect & 1 ? format->open(pool, request, source) : NULL;

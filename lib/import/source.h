@@ -25,8 +25,8 @@ typedef enum dpt_aspect {
 /* The volumes of one command are all turned to one orientation: the first that is met. */
 typedef struct dpt_cohort {
     char orientation[4];
-    int64_t turned;
-    dpt_phrase first_turned;
+    int64_t turned, unoriented;
+    dpt_phrase first_turned, first_unoriented;
 } dpt_cohort;
 
 typedef struct dpt_source_request {
@@ -34,6 +34,7 @@ typedef struct dpt_source_request {
     const char *part; /* or NULL */
     bool verbatim;    /* a table's cells are names, even where they look like numbers */
     dpt_aspect aspect;
+    bool named_by_path; /* as the names of the files are all the same */
     dpt_cohort *cohort;
     bool first_look; /* a file may be opened again, but is remarked on once */
 } dpt_source_request;

@@ -59,12 +59,14 @@ static int auc_position(const dpt_evaluator *evaluator)
                                   : -1;
 }
 
-dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator)
+dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, bool ignores_targets,
+                              dpt_evaluator *evaluator)
 {
+    static const dpt_form none;
     const dpt_setup *setup = engine->setup;
     *evaluator = (dpt_evaluator){.engine = engine};
-    DPT_TRY(dpt_batcher_open(engine->pool, set, &setup->x, &setup->y, setup->recipe.data.framing,
-                             &evaluator->batcher));
+    DPT_TRY(dpt_batcher_open(engine->pool, set, &setup->x, ignores_targets ? &none : &setup->y,
+                             setup->recipe.data.framing, &evaluator->batcher));
     evaluator->batch_size =
         dpt_min(setup->recipe.train.valid_batch, evaluator->batcher.windows.count);
     DPT_TRY(

@@ -31,7 +31,7 @@ typedef struct dpt_evaluator {
 
 /* The engine's pool owns what the evaluator needs. */
 DPT_CHECKED dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set,
-                                          dpt_evaluator *evaluator);
+                                          bool ignores_targets, dpt_evaluator *evaluator);
 
 /* Every rank must add taps for the same ports. The evaluator sets their widths. */
 DPT_CHECKED dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap);

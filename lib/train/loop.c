@@ -199,7 +199,8 @@ static dpt_error *prepare(struct loop *loop)
     DPT_TRY(dpt_engine_tally(engine, &loop->step));
     DPT_TRY(dpt_engine_tally(engine, &loop->epoch));
     DPT_TRY(dpt_tally_load(&loop->epoch, &trainer->source));
-    DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, &loop->validator) : NULL);
+    DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, false, &loop->validator)
+                           : NULL);
     DPT_TRY(dpt_batcher_open(trainer->pool, trainer->train, &setup->x, &setup->y,
                              setup->recipe.data.framing, &loop->batcher));
     DPT_TRY(dpt_batcher_augment(trainer->pool, &loop->batcher, &setup->augmentation));

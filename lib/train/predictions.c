@@ -102,7 +102,7 @@ static dpt_error *add_heading(struct output *output, const dpt_setup *setup, con
         return add_name(output, "p_", &form->field.classes, 1);
     }
     if (setup->recipe.data.framing.window) {
-        return add_name(output, form->field.name, NULL, column);
+        return add_name(output, "y", NULL, column);
     }
     if (!form->field.features.count && dpt_shape_count(form->field.shape) == 1) {
         return dpt_buffer_print(&output->row, "%s,", form->field.name);
@@ -115,6 +115,7 @@ static dpt_error *start_csv(struct output *output, const dpt_setup *setup, const
 {
     const dpt_schema *schema = &output->set->schema;
     output->id = dpt_schema_find(schema, "id");
+    output->id = output->id < 0 ? dpt_schema_find(schema, "time") : output->id;
     if (output->id >= 0 && (schema->fields[output->id].layout == DPT_SPARSE ||
                             dpt_shape_count(schema->fields[output->id].shape) != 1)) {
         output->id = -1;

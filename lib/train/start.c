@@ -135,6 +135,9 @@ static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_fo
     DPT_TRY(dpt_context(dpt_checkpoint_parse(trainer->pool, &trainer->source, origin), "%s", path));
     dpt_checkpoint_keep_weights(&origin->setup, &trainer->source);
     warn_of_other_classes(trainer, path, &origin->setup.y.field.classes);
+    int x = dpt_schema_find(&trainer->train->schema, "x");
+    const dpt_field *inputs = x < 0 ? &origin->setup.x.field : &trainer->train->schema.fields[x];
+    DPT_TRY(dpt_context(dpt_check_orientations(inputs, &origin->setup.x.field), "--init %s", path));
     const char *theirs = dpt_recipe_setting(&origin->setup.recipe, "data.transform")->text;
     const char *ours = dpt_recipe_setting(&trainer->state.setup.recipe, "data.transform")->text;
     if (strcmp(theirs ? theirs : "", ours ? ours : "") != 0) {
@@ -149,9 +152,8 @@ static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_fo
     }
     dpt_feed trial;
     /* Convolutions take images of any size, for which the transform is fitted anew. */
-    int x = dpt_schema_find(&trainer->train->schema, "x");
-    if (dpt_family_of(recipe)->spatial_axes && x >= 0 &&
-        !dpt_shape_equal(trainer->train->schema.fields[x].shape, origin->setup.x.field.shape)) {
+    if (dpt_family_of(recipe)->spatial_axes &&
+        !dpt_shape_alike(inputs->shape, origin->setup.x.field.shape)) {
         return NULL;
     }
     *known_input = &origin->setup.x;

@@ -17,10 +17,14 @@ static struct output {
     dpt_draft *draft;
 } outputs[] = {{.port = DPT_PORT_PREDICTION}, {.port = DPT_PORT_EMBEDDING}};
 
+static bool forecast;
+
 static const cli_option options[] = {
     {"predict", 0, CLI_TEXT, &outputs[0].path, "FILE",
      "write each sample's prediction as .npy or .csv"},
     {"embed", 0, CLI_TEXT, &outputs[1].path, "FILE", "write each sample's embedding likewise"},
+    {"forecast", 0, CLI_FLAG, &forecast, NULL,
+     "ignore targets, and so take the newest windows too"},
     {0},
 };
 
@@ -79,7 +83,7 @@ static dpt_error *load_model(dpt_pool *pool, dpt_team *team, dpt_backend *backen
 static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator,
                           dpt_separation *separation)
 {
-    DPT_TRY(dpt_evaluator_open(engine, set, evaluator));
+    DPT_TRY(dpt_evaluator_open(engine, set, forecast, evaluator));
     evaluator->heeds_signals = true;
     for (struct output *output = outputs; output < outputs + DPT_COUNT(outputs); output++) {
         DPT_TRY(output->path

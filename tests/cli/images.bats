@@ -37,6 +37,8 @@ setup() {
     dpt-train -o run radar.ini train.steps=1
     dpt-eval --predict p.csv run/last.ckpt frames | holds '.samples == 36'
     same "$(cut -d, -f1 p.csv | sed -n '2p;$p' | xargs)" "synthetic-0 synthetic-35"
+    same "$(dpt-eval --forecast --predict f.csv run/last.ckpt frames)" '{"samples": 38}'
+    same "$(tail -1 f.csv | cut -d, -f1)" synthetic-37
     dpt-shard split --folds 4 --fold 1 --ordered -o holed frames
     dpt-eval run/last.ckpt holed/train | holds '.samples == (10 - 4) + (20 - 4)'
     dpt-shard cat -o twice frames frames

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import netCDF4
@@ -212,3 +213,40 @@ def test_public_files():
         for name in names:
             values = packed("--fill", "nan", f"x={path}:{name}")
             np.testing.assert_allclose(values, read_netcdf(path, name), rtol=1e-6, err_msg=name)
+
+
+def remarks(*words):
+    command = [Path(os.environ["DPT_BUILD"]) / "dpt-shard", "pack", "--force", "-o", "set", *words]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+def test_files_that_are_paired_with_the_wrong_rows_or_files_are_noticed():
+    for name in ("IXI012_T1", "IXI013_T1", "IXI100_T1", "m12", "m13", "m100", "k12", "k14", "k100"):
+        Image.new("L", (2, 2)).save(f"{name}.png")
+    Path("sorted.csv").write_text("id,age\nIXI012,1\nIXI013,2\nIXI100,3\n")
+    Path("by_age.csv").write_text("id,age\nIXI012,1\nIXI100,2\nIXI013,3\n")
+    assert remarks("x=IXI*.png", "y=sorted.csv:age", "mask=m*.png") == ""
+    assert "'IXI100' is sample 3 of x but sample 2" in refusal("x=IXI*.png", "y=by_age.csv:age")
+    assert "first IXI013_T1 with k14" in remarks("x=IXI*.png", "y=k*.png")
+
+
+def test_netcdf_times_that_would_mislead_are_noticed():
+    frames = np.ones((2, 3, 4), "f4")
+    write_netcdf("a.nc", frames)
+    write_netcdf("later.nc", frames, "Minutes Since 2020-02-28 23:30")
+    assert "first 1800 s apart" in remarks("x=a.nc", "y=later.nc")
+    with netCDF4.Dataset("b.nc", "w") as file:
+        for name, size in {"n": 2, "y": 3, "x": 4, "time": 5}.items():
+            file.createDimension(name, size)
+        for name, axes in {"timeless": "n y x", "turned": "y x time", "single": "y x"}.items():
+            file.createVariable(name, "f4", axes.split())[:] = 1
+    assert "b.nc has no time, unlike" in refusal("x=a.nc", "x=b.nc:timeless")
+    assert "time comes later" in refusal("x=b.nc:turned")
+    assert packed("x=b.nc:single").shape == (1, 3, 4)
+
+
+def test_limits_in_floats_are_in_the_unpacked_units():
+    raw = np.array([[[-1, 300, 2505, 2506]]], "i2")
+    write_netcdf("a.nc", raw, scale_factor=0.1, valid_range=np.float32([0, 250.5]))
+    assert "x: 2 missing values replaced with -9" in remarks("--fill", "-9", "x=a.nc")
+    assert packed("--fill", -9, "x=a.nc").ravel().tolist() == [-9, 30, 250.5, -9]
