@@ -1,4 +1,4 @@
-unit_tests = tests/unit/test_augment \
+unit_tests = tests/unit/test_augment tests/unit/test_calendar \
     tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
     tests/unit/test_optimizer tests/unit/test_order
 bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/images.bats \

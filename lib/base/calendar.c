@@ -45,25 +45,39 @@ static bool take_zone(const char *text, double *seconds)
     return !*text;
 }
 
+/* A date may come without one. */
+static bool take_clock(const char **text, struct tm *time, double *fraction)
+{
+    if (!**text || !isdigit((unsigned char)(*text)[1])) {
+        return true;
+    }
+    if (strspn(*text + 1, "0123456789") > 2 || !take(text, "T ", 24, &time->tm_hour)) {
+        return false;
+    }
+    if (take(text, ":", 59, &time->tm_min) && take(text, ":", 60, &time->tm_sec) && **text == '.') {
+        *fraction = strtod(*text, NULL);
+        *text += 1 + strspn(*text + 1, "0123456789");
+    }
+    return true;
+}
+
 bool dpt_parse_time(const char *text, double *seconds)
 {
-    struct tm time = {0};
+    struct tm date = {0};
+    struct tm clock = {0};
     double fraction = 0;
     double zone;
-    if (!take(&text, "", 9999, &time.tm_year) || !take(&text, "-", 12, &time.tm_mon) ||
-        !take(&text, "-", 31, &time.tm_mday)) {
+    /* Two digits would more likely be a day, but NetCDF files do count from the year 1. */
+    if (strspn(text, "0123456789") == 2 || !take(&text, "", 9999, &date.tm_year) ||
+        !take(&text, "-", 12, &date.tm_mon) || !take(&text, "-", 31, &date.tm_mday)) {
         return false;
     }
-    if (take(&text, "T ", 24, &time.tm_hour) && take(&text, ":", 59, &time.tm_min) &&
-        take(&text, ":", 60, &time.tm_sec) && *text == '.') {
-        fraction = strtod(text, NULL);
-        text += 1 + strspn(text + 1, "0123456789");
-    }
-    if (!take_zone(text, &zone) || time.tm_mon == 0 || time.tm_mday == 0) {
+    if (!take_clock(&text, &clock, &fraction) || !take_zone(text, &zone)) {
         return false;
     }
-    time.tm_year -= 1900;
-    time.tm_mon--;
-    *seconds = (double)timegm(&time) + fraction - zone;
-    return true;
+    int month = --date.tm_mon;
+    date.tm_year -= 1900;
+    *seconds = (double)timegm(&date) + 3600.0 * clock.tm_hour + 60.0 * clock.tm_min + clock.tm_sec +
+               fraction - zone;
+    return date.tm_mon == month; /* timegm carries 31 February over into March */
 }

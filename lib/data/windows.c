@@ -51,7 +51,8 @@ dpt_error *dpt_frame_interval(dpt_dataset *set, double *interval)
     if (count) {
         qsort(steps, count, sizeof *steps, ascending);
     }
-    *interval = count ? steps[(count - 1) / 2] : 0;
+    /* After a random split, few frames still have their neighbour. */
+    *interval = count ? steps[(count - 1) / (set->schema.scattered ? 50 : 2)] : 0;
     return NULL;
 }
 

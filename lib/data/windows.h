@@ -15,7 +15,7 @@ typedef struct dpt_windows {
     int64_t *starts; /* NULL without a window */
 } dpt_windows;
 
-/* The median time between frames, or 0 for a set without time. */
+/* The usual time between frames, or 0 for a set without time. */
 DPT_CHECKED dpt_error *dpt_frame_interval(dpt_dataset *set, double *interval);
 
 /* No window spans a gap in time, up to the end of its target. Fails if there is none. */

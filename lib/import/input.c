@@ -58,8 +58,7 @@ static dpt_error *open_piece(dpt_input *input, int piece)
     DPT_TRY(dpt_source_open(input->piece_pool, request, &input->source));
     dpt_field *field = &input->source.field;
     field->name = input->field.name;
-    bool is_mask =
-        strcmp(field->name, "x") != 0 && !dpt_dtype_is_float(field->dtype) && !field->scaled;
+    bool is_mask = strcmp(field->name, "x") != 0 && !dpt_dtype_is_float(field->dtype);
     return dpt_resize(input->piece_pool, input->options->resize, is_mask, &input->source);
 }
 

@@ -77,7 +77,10 @@ static dpt_error *least_classic_size(int file, int format, double *bytes)
 {
     int dimensions;
     int variables;
-    DPT_TRY(dpt_nc_check(nc_inq(file, &dimensions, &variables, NULL, NULL)));
+    int unlimited;
+    int in_records = 0;
+    double record_padding = 0;
+    DPT_TRY(dpt_nc_check(nc_inq(file, &dimensions, &variables, NULL, &unlimited)));
     *bytes = 24 + attribute_bytes(file, NC_GLOBAL);
     for (int id = 0; id < dimensions; id++) {
         char name[NC_MAX_NAME + 1];
@@ -92,7 +95,14 @@ static dpt_error *least_classic_size(int file, int format, double *bytes)
         *bytes += (format == NC_FORMAT_CLASSIC ? 20 : 24) + words((double)strlen(variable.name)) +
                   4 * variable.shape.axes + attribute_bytes(file, id);
         *bytes += (double)dpt_shape_count(variable.shape) * (double)size;
+        if (variable.shape.axes && variable.dimensions[0] == unlimited) {
+            double slab =
+                (double)dpt_shape_count(dpt_shape_drop_first(variable.shape)) * (double)size;
+            record_padding += (words(slab) - slab) * (double)dpt_max(0, variable.shape.size[0] - 1);
+            in_records++;
+        }
     }
+    *bytes += in_records > 1 ? record_padding : 0;
     return NULL;
 }
 

@@ -91,7 +91,7 @@ static void read_conventions(struct values *values)
         strcasecmp(dpt_nc_text(&values->variable, "_Unsigned").text, "true") == 0) {
         values->wrap = ldexp(1, 8 * (int)dpt_dtype_size(type->dtype));
     }
-    values->marks[0] = as_raw(values, type->default_fill);
+    values->marks[0] = values->wrap > 0 ? NAN : type->default_fill;
     read_numbers(values, "_FillValue", true, values->marks, 1);
     values->mark_count =
         1 + read_numbers(values, "missing_value", true, values->marks + 1, MOST_MARKS);

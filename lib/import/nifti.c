@@ -180,6 +180,14 @@ dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source
         dpt_warn("%s is Analyze and not NIfTI, so any scale factor that SPM gave it is not applied",
                  request.path);
     }
+    if (strcmp(header->fname, header->iname) == 0) {
+        /* An offset of 0 means the first place that the standard allows. */
+        int64_t least = header->iname_offset == sizeof(nifti_2_header)
+                            ? (int64_t)sizeof(nifti_2_header)
+                            : (int64_t)sizeof(nifti_1_header);
+        volume->header->iname_offset =
+            dpt_max(header->iname_offset, least + (int64_t)sizeof(nifti1_extender));
+    }
     dpt_shape stored = {.axes = 7};
     for (int axis = 0; axis < stored.axes; axis++) {
         stored.size[axis] = axis < header->dim[0] ? header->dim[1 + axis] : 1;

@@ -168,6 +168,11 @@ static dpt_error *report_options(const dpt_pack *pack, const dpt_pack_options *o
         dpt_note("turned the axes of %" PRId64 " volume%s to %s, first those of %s", cohort->turned,
                  dpt_plural(cohort->turned), cohort->orientation, cohort->first_turned.text);
     }
+    if (cohort->unoriented && cohort->turned) {
+        return dpt_fail("%s has neither sform nor qform, so it cannot be turned with the others, "
+                        "and might no longer fit them",
+                        cohort->first_unoriented.text);
+    }
     if (cohort->unoriented && *cohort->orientation) {
         dpt_warn("%" PRId64 " volume%s without sform or qform cannot be turned to %s, first %s",
                  cohort->unoriented, dpt_plural(cohort->unoriented), cohort->orientation,

@@ -52,6 +52,8 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
 {
     struct resizer *resizer = source->state;
     DPT_TRY(resizer->original.read(&resizer->original, sample, cell));
+    dpt_scaling scaling = dpt_cell_scaling(*cell);
+    bool nearest = resizer->nearest && scaling.scale == 1 && scaling.offset == 0;
     DPT_TRY(dpt_adapt(resizer->adapter, cell));
     dpt_shape shape = resizer->original.field.shape;
     int current = 0;
@@ -59,7 +61,7 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     for (int axis = 0; axis < shape.axes; axis++) {
         int64_t size = source->field.shape.size[axis];
         if (size != shape.size[axis]) {
-            resize_axis(resizer->rooms[current], shape, axis, size, resizer->nearest,
+            resize_axis(resizer->rooms[current], shape, axis, size, nearest,
                         resizer->rooms[!current]);
             shape.size[axis] = size;
             current = !current;

@@ -82,8 +82,10 @@ dpt_value dpt_batch_norm(dpt_graph *g, dpt_value x, dpt_norm_source source, cons
         !dpt_is_frozen(g, dpt_phrase_of("%s.running_mean", name).text) &&
         !dpt_is_frozen(g, dpt_phrase_of("%s.running_var", name).text)) {
         dpt_statistics batch = dpt_statistics_of(g, x, source == DPT_ALL_RANKS);
-        dpt_value rate = dpt_scale(g, dpt_unary(g, DPT_SIGN, batch.share),
-                                   norm_momentum); /* 0 without samples */
+        /* Fewer than two values say nothing of a variance. */
+        dpt_value several =
+            dpt_gate(g, dpt_binary(g, DPT_GREATER, dpt_scalar(g, 1), batch.share), batch.share);
+        dpt_value rate = dpt_scale(g, several, norm_momentum);
         follow(g, mean, batch.mean, rate);
         follow(g, variance, batch.unbiased_variance, rate);
         dpt_store(g, dpt_add(g, batches, dpt_scalar(g, 1)), batches);

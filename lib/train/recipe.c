@@ -204,6 +204,9 @@ static dpt_error *check_whole(const dpt_recipe *recipe)
         return dpt_recipe_blame(recipe, "data.lead",
                                 dpt_fail("an %s's target is its input", family->name));
     }
+    if (recipe->data.framing.lead > INT32_MAX) {
+        return dpt_recipe_blame(recipe, "data.lead", dpt_fail("no data set has that many frames"));
+    }
     dpt_metrics metrics;
     return dpt_metrics_choose(recipe, &metrics);
 }

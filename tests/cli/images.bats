@@ -104,3 +104,17 @@ END
     refuses 2 "did you mean 'loss'" dpt-ckpt plot --metric los run
     refuses 1 "gone/metrics.jsonl" dpt-ckpt plot run gone
 }
+
+@test "a random split does not stretch the interval between frames" {
+    dpt-shard synth --samples 300 radar | dpt-shard split --valid 0.3 --test 0.3 -o random
+    dpt-train -o run radar.ini data.train=random/train data.valid= data.window=1 data.lead=1 train.steps=1
+    grep -qx "interval = 300" run/recipe.ini
+}
+
+@test "batch norm over one value leaves the running statistics alone" {
+    more=('model.depths=1 1 1 1' train.batch=1 data.valid=)
+    dpt-train -o one volumes.ini "${more[@]}" train.steps=1
+    dpt-train -o three volumes.ini "${more[@]}" train.steps=3
+    run -1 dpt-ckpt diff one/last.ckpt three/last.ckpt
+    [[ $output == *blocks.2.norms.0.running_var* && $output != *blocks.3.norms.0.running_var* ]]
+}

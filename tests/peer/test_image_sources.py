@@ -250,3 +250,37 @@ def test_limits_in_floats_are_in_the_unpacked_units():
     write_netcdf("a.nc", raw, scale_factor=0.1, valid_range=np.float32([0, 250.5]))
     assert "x: 2 missing values replaced with -9" in remarks("--fill", "-9", "x=a.nc")
     assert packed("--fill", -9, "x=a.nc").ravel().tolist() == [-9, 30, 250.5, -9]
+
+
+def test_a_mask_without_orientation_is_not_left_behind_when_its_image_turns():
+    data = np.zeros((2, 3, 4), np.uint8)
+    for name, affine in {
+        "x1": AFFINE,
+        "x2": np.diag([-1.0, 1, 1, 1]),
+        "y1": None,
+        "y2": None,
+    }.items():
+        nibabel.save(nibabel.Nifti1Image(data, affine), f"{name}.nii")
+    assert "y1.nii has neither sform nor qform" in refusal("x=x?.nii", "y=y?.nii")
+
+
+def test_a_voxel_offset_of_zero_means_after_the_header():
+    data = np.arange(1, 25, dtype=np.int16).reshape(2, 3, 4)
+    nibabel.save(nibabel.Nifti1Image(data, AFFINE), "a.nii")
+    with open("a.nii", "r+b") as file:
+        file.seek(108)
+        file.write(bytes(4))
+    np.testing.assert_array_equal(packed("x=a.nii")[0, 0], data)
+
+
+def test_a_netcdf_mask_is_resized_without_blending():
+    write_netcdf("a.nc", 2 * RNG.integers(2, size=(2, 3, 3), dtype=np.uint8))
+    assert np.unique(packed("--resize", "7x7", "y=a.nc", field="y")).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"])
+def test_a_cut_is_noticed_where_records_are_padded(form):
+    write_netcdf("a.nc", np.ones((500, 3, 3), "i2"), form=form)
+    assert packed("x=a.nc").sum() == 4500
+    os.truncate("a.nc", os.path.getsize("a.nc") - 30)
+    assert "cut short" in refusal("x=a.nc")
