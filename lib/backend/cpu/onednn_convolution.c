@@ -85,10 +85,10 @@ static dpt_error *describe(const dpt_stencil *s, dpt_direction direction,
 static dpt_error *new_layouts(dpt_pool *pool, const dpt_stencil *s, const bool *free_to_choose,
                               dpt_dnnl_layout *layouts)
 {
-    static const dnnl_format_tag_t channels_last[] = {dnnl_nwc, dnnl_nhwc, dnnl_ndhwc};
-    static const dnnl_format_tag_t as_pytorch[] = {dnnl_oiw, dnnl_oihw, dnnl_oidhw};
+    static const dnnl_format_tag_t tags[2][3] = {{dnnl_nwc, dnnl_nhwc, dnnl_ndhwc},
+                                                 {dnnl_oiw, dnnl_oihw, dnnl_oidhw}};
     for (int i = 0; i < OPERANDS; i++) {
-        dnnl_format_tag_t ours = (i == WEIGHTS ? as_pytorch : channels_last)[s->axes - 1];
+        dnnl_format_tag_t ours = tags[i == WEIGHTS][s->axes - 1];
         DPT_TRY(dpt_dnnl_layout_new(pool, shape_of(s, i),
                                     free_to_choose[i] ? dnnl_format_tag_any : ours, &layouts[i]));
     }
