@@ -12,7 +12,7 @@ dist_man_MANS = man/dpt-ckpt.1 man/dpt-eval.1 man/dpt-shard.1 man/dpt-train.1 ma
     man/dpt-recipe.5 man/dpt.7 man/dpt-performance.7
 
 recipesdir = $(pkgdatadir)/recipes
-dist_recipes_DATA = share/recipes/cells.ini share/recipes/jets.ini \
+dist_recipes_DATA = share/recipes/cells.ini share/recipes/jets.ini share/recipes/molecules.ini \
     share/recipes/radar.ini share/recipes/volumes.ini
 
 EXTRA_DIST = ARCHITECTURE.md LICENSE README.md bin examples

@@ -25,12 +25,14 @@ lib_libdpt_a_SOURCES += \
     lib/graph/backward.c lib/graph/backward.h lib/graph/functions.h lib/graph/fuse.c \
     lib/graph/graph.c lib/graph/graph.h lib/graph/memory.c lib/graph/operators.c \
     lib/graph/operators.h lib/graph/parameters.c lib/graph/parameters.h lib/graph/plan.c \
-    lib/graph/plan.h lib/graph/simplify.c lib/graph/spatial.c lib/graph/spatial.h
+    lib/graph/plan.h lib/graph/ragged.c lib/graph/ragged.h lib/graph/simplify.c \
+    lib/graph/spatial.c lib/graph/spatial.h
 
 lib_libdpt_a_SOURCES += \
-    lib/backend/backend.c lib/backend/backend.h lib/backend/cpu/convolution.c \
-    lib/backend/cpu/cpu.c lib/backend/cpu/cpu.h lib/backend/cpu/kernel.c lib/backend/cpu/kernel.h \
-    lib/backend/cpu/lines.c lib/backend/cpu/map.c lib/backend/cpu/matmul.c \
+    lib/backend/backend.c lib/backend/backend.h lib/backend/cpu/contract.c \
+    lib/backend/cpu/convolution.c lib/backend/cpu/cpu.c lib/backend/cpu/cpu.h \
+    lib/backend/cpu/kernel.c lib/backend/cpu/kernel.h lib/backend/cpu/lines.c \
+    lib/backend/cpu/lookup.c lib/backend/cpu/map.c lib/backend/cpu/matmul.c \
     lib/backend/cpu/max_pool.c lib/backend/cpu/statistics.c lib/backend/cpu/stencil.h \
     lib/backend/cpu/uniform.c lib/backend/cpu/update.c lib/backend/team.c lib/backend/team.h \
     lib/backend/transport.h
@@ -46,27 +48,31 @@ endif
 
 lib_libdpt_a_SOURCES += \
     lib/data/augment.c lib/data/augment.h lib/data/batch.c lib/data/batch.h lib/data/dataset.c \
-    lib/data/dataset.h lib/data/dump.c lib/data/dump.h lib/data/feed.c lib/data/feed.h \
-    lib/data/fit.c lib/data/fit.h lib/data/join.c lib/data/join.h lib/data/loader.c \
-    lib/data/loader.h lib/data/match.c lib/data/match.h lib/data/order.c lib/data/order.h \
-    lib/data/reader.c lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c \
-    lib/data/shard.h lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h \
-    lib/data/stream.c lib/data/stream.h lib/data/synth.c lib/data/synth.h lib/data/transform.c \
-    lib/data/transform.h lib/data/windows.c lib/data/windows.h lib/data/writer.c lib/data/writer.h
+    lib/data/dataset.h lib/data/dump.c lib/data/dump.h lib/data/features.c lib/data/features.h \
+    lib/data/feed.c lib/data/feed.h lib/data/fit.c lib/data/fit.h lib/data/join.c lib/data/join.h \
+    lib/data/loader.c lib/data/loader.h lib/data/match.c lib/data/match.h lib/data/molecule.c \
+    lib/data/molecule.h lib/data/order.c lib/data/order.h lib/data/packer.c lib/data/packer.h \
+    lib/data/padded.c lib/data/padded.h lib/data/reader.c lib/data/reader.h lib/data/schema.c \
+    lib/data/schema.h lib/data/shard.c lib/data/shard.h lib/data/split.c lib/data/split.h \
+    lib/data/stage.c lib/data/stage.h lib/data/stream.c lib/data/stream.h lib/data/synth.c \
+    lib/data/synth.h lib/data/synth_molecule.c lib/data/transform.c lib/data/transform.h \
+    lib/data/windows.c lib/data/windows.h lib/data/writer.c lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
     lib/import/entries.c lib/import/entries.h lib/import/input.c lib/import/input.h \
-    lib/import/lines.c lib/import/lines.h lib/import/npy.c lib/import/pack.c lib/import/pack.h \
-    lib/import/pairing.c lib/import/pairing.h lib/import/resize.c lib/import/resize.h \
-    lib/import/source.c lib/import/source.h lib/import/template.c lib/import/template.h \
-    lib/import/tenx.c
+    lib/import/lines.c lib/import/lines.h lib/import/molfile.c lib/import/molfile.h \
+    lib/import/molfile_v2000.c lib/import/molfile_v3000.c lib/import/npy.c lib/import/pack.c \
+    lib/import/pack.h lib/import/pairing.c lib/import/pairing.h lib/import/resize.c \
+    lib/import/resize.h lib/import/rows.h lib/import/sdf.c lib/import/sdf_fields.c \
+    lib/import/sdf_records.c lib/import/sdf_records.h lib/import/source.c lib/import/source.h \
+    lib/import/table.c lib/import/template.c lib/import/template.h lib/import/tenx.c
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
     lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_sparse.c lib/import/hdf5.c
 endif
 if HAVE_LIBCSV
 lib_libdpt_a_SOURCES += \
-    lib/import/rows.c lib/import/rows.h lib/import/table.c
+    lib/import/delimited.c
 endif
 if HAVE_HDF5
 if HAVE_LZF
@@ -89,8 +95,9 @@ endif
 
 lib_libdpt_a_SOURCES += \
     lib/model/autoencoder.c lib/model/convlstm.c lib/model/cross_entropy.c lib/model/detection.c \
-    lib/model/family.c lib/model/family.h lib/model/layers.c lib/model/layers.h lib/model/loss.c \
-    lib/model/loss.h lib/model/mlp.c lib/model/regression.c lib/model/resnet3d.c
+    lib/model/family.c lib/model/family.h lib/model/graph_transformer.c lib/model/layers.c \
+    lib/model/layers.h lib/model/loss.c lib/model/loss.h lib/model/mlp.c lib/model/pairs.c \
+    lib/model/pairs.h lib/model/regression.c lib/model/resnet3d.c
 
 lib_libdpt_a_SOURCES += \
     lib/train/auc.c lib/train/auc.h lib/train/board.c lib/train/board.h lib/train/checkpoint.c \

@@ -2,14 +2,14 @@ unit_tests = tests/unit/test_augment tests/unit/test_calendar \
     tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
     tests/unit/test_optimizer tests/unit/test_order
 bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/images.bats \
-    tests/cli/manual.bats tests/cli/ranks.bats \
+    tests/cli/manual.bats tests/cli/molecules.bats tests/cli/ranks.bats tests/cli/sdf.bats \
     tests/cli/resume.bats tests/cli/shard.bats tests/cli/sources.bats tests/cli/train.bats \
     tests/cluster/srun.bats
 
 LDADD = lib/libdpt.a $(engine_libs) $(CMOCKA_LIBS)
 tests_unit_test_operators_SOURCES = tests/unit/test_operators.c tests/unit/unit.h \
     tests/unit/cases.c tests/unit/cases.h tests/unit/oracle.c tests/unit/oracle.h \
-    tests/unit/oracle_spatial.c
+    tests/unit/oracle_ragged.c tests/unit/oracle_spatial.c
 
 TESTS = $(bats_tests)
 if HAVE_CMOCKA
@@ -23,7 +23,7 @@ BATS_LOG_COMPILER = $(srcdir)/tests/on-loopback bats --tap
 BATS_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 
 EXTRA_DIST += $(bats_tests) tests/cli/helpers.bash tests/cluster/slurm-lab tests/on-loopback \
-    tests/peer tests/recipes
+    tests/cli/odd.sdf tests/peer tests/recipes
 
 # PyTorch lives in an environment of its own, which several builds can share.
 PEER_ENV = $(abs_builddir)/peer-env
@@ -32,7 +32,7 @@ peer_python = DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 '$(PEER_ENV)
 peer-env:
 	$(srcdir)/tests/peer/install '$(PEER_ENV)' python=3.12 'pytorch-cpu>=2.10' numpy scipy \
 	    scikit-learn pandas h5py anndata safetensors nibabel netcdf4 pillow tensorboard \
-	    pytest ruff mypy
+	    'rdkit>=2026.09' pytest ruff mypy
 
 check-peer: all peer-env
 	$(peer_python) -m pytest -q -p no:cacheprovider $(srcdir)/tests/peer

@@ -19,6 +19,7 @@ DPT_VECTOR_MATH float logf(float);
 DPT_VECTOR_MATH float powf(float, float);
 #ifdef HAVE_VECTOR_TANHF
 DPT_VECTOR_MATH float tanhf(float);
+DPT_VECTOR_MATH float erff(float);
 DPT_VECTOR_MATH float log1pf(float);
 DPT_VECTOR_MATH float expm1f(float);
 #endif

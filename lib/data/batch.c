@@ -43,6 +43,11 @@ dpt_error *dpt_batcher_augment(dpt_pool *pool, dpt_batcher *batcher,
     return DPT_NEW(pool, batcher->unmoved, dpt_max(dpt_shape_count(x), dpt_shape_count(y)));
 }
 
+static bool has_molecules(const dpt_feed *feed)
+{
+    return feed->set && feed->form->field.layout == DPT_MOLECULE;
+}
+
 dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
                          dpt_batch *batch)
 {
@@ -51,7 +56,9 @@ dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t mos
     DPT_TRY(DPT_NEW(pool, batch->keys, most_rows));
     for (int role = 0; role < DPT_ROLES; role++) {
         const dpt_feed *feed = &batcher->feeds[role];
-        if (feed->set) {
+        if (has_molecules(feed)) {
+            DPT_TRY(dpt_pool_child(pool, &batch->packer.features.pool));
+        } else if (feed->set) {
             batch->may_be_missing[role] = feed->set->schema.fields[feed->field].missing > 0;
             dpt_shape shape = DPT_SHAPE(most_rows, dpt_shape_count(shape_of(batcher, role)));
             DPT_TRY(dpt_shape_check(shape));
@@ -109,10 +116,20 @@ static dpt_error *fill_role(dpt_batcher *batcher, const dpt_batch *batch, int ro
 
 dpt_error *dpt_batch_fill(dpt_batcher *batcher, dpt_batch *batch)
 {
+    const dpt_feed *input = &batcher->feeds[DPT_INPUT];
     dpt_error *error = NULL;
-    for (int role = 0; !error && role < DPT_ROLES; role++) {
+    if (has_molecules(input)) {
+        error = dpt_pack_molecules(input->set, input->field, batch->samples, batch->keys,
+                                   batch->rows, &batch->packer);
+        batch->values[DPT_INPUT] = batch->packer.values;
+    }
+    for (int role = has_molecules(input) ? DPT_TARGET : DPT_INPUT; !error && role < DPT_ROLES;
+         role++) {
         error = batch->values[role] ? fill_role(batcher, batch, role) : NULL;
     }
-    batch->rows = error ? 0 : batch->rows;
+    if (error) {
+        batch->rows = 0;
+        batch->packer.extent = (dpt_extent){0};
+    }
     return error;
 }

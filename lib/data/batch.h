@@ -4,6 +4,7 @@
 
 #include "data/augment.h"
 #include "data/feed.h"
+#include "data/packer.h"
 #include "data/windows.h"
 
 enum { DPT_INPUT, DPT_TARGET, DPT_SAMPLE_WEIGHT, DPT_ROLES };
@@ -14,6 +15,7 @@ typedef struct dpt_batch {
     uint64_t *keys;
     float *values[DPT_ROLES]; /* NULL for what the set lacks */
     bool may_be_missing[DPT_ROLES];
+    dpt_packer packer; /* where the input is molecules; else its extent is 0 */
 } dpt_batch;
 
 typedef struct dpt_batcher {

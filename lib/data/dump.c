@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "data/match.h"
+#include "data/padded.h"
 #include "format/csv.h"
 #include "format/npy.h"
 #include "format/safetensors.h"
@@ -14,6 +15,8 @@ struct column {
     int position; /* in the reader */
     dpt_field field;
     dpt_adapter *adapter;
+    dpt_padded_molecule *padded; /* for the columns that a molecule becomes */
+    int part;
     dpt_cell cell;
 };
 
@@ -30,7 +33,13 @@ static dpt_error *next_sample(struct dump *dump)
     DPT_TRY(dpt_reader_next(dump->reader));
     for (struct column *column = dump->columns; column < dump->columns + dump->count; column++) {
         column->cell = dump->reader->cells[column->position];
-        DPT_TRY(dpt_adapt(column->adapter, &column->cell));
+        if (column->padded) {
+            DPT_TRY(column->part == 0 ? dpt_padded_fill(column->padded, column->cell) : NULL);
+            column->cell = (dpt_cell){.values = column->padded->values[column->part],
+                                      .count = dpt_shape_count(column->field.shape)};
+        } else {
+            DPT_TRY(dpt_adapt(column->adapter, &column->cell));
+        }
     }
     return NULL;
 }
@@ -145,13 +154,31 @@ static dpt_error *dump_csv(struct dump *dump)
 
 static const struct format {
     const char *ending;
-    bool holds_text, holds_several;
+    bool holds_text, holds_molecules, holds_several;
     dpt_error *(*write)(struct dump *dump);
 } formats[] = {
-    {".csv", true, true, dump_csv},
-    {".npy", false, false, dump_npy},
-    {".safetensors", false, true, dump_safetensors},
+    {".csv", true, false, true, dump_csv},
+    {".npy", false, false, false, dump_npy},
+    {".safetensors", false, true, true, dump_safetensors},
 };
+
+static dpt_error *add_molecules(struct dump *dump, const struct format *format, int position)
+{
+    const dpt_field *field = &dump->reader->schema.fields[position];
+    if (!format->holds_molecules) {
+        dpt_note("%s is molecules, which only a .safetensors file holds; it is left out",
+                 field->name);
+        return NULL;
+    }
+    dpt_padded_molecule *padded;
+    DPT_TRY(DPT_NEW(dump->pool, padded, 1));
+    DPT_TRY(dpt_padded_open(dump->pool, field, padded));
+    for (int part = 0; part < DPT_PADDED_FIELDS; part++) {
+        dump->columns[dump->count++] = (struct column){
+            .position = position, .field = padded->fields[part], .padded = padded, .part = part};
+    }
+    return NULL;
+}
 
 static dpt_error *choose_columns(struct dump *dump, const struct format *format, const char *name)
 {
@@ -161,10 +188,14 @@ static dpt_error *choose_columns(struct dump *dump, const struct format *format,
         DPT_TRY(dpt_context(dpt_schema_require(schema, name ? name : "x", &only), "--field: %s",
                             dump->reader->name));
     }
-    DPT_TRY(DPT_NEW(dump->pool, dump->columns, schema->count));
+    DPT_TRY(DPT_NEW(dump->pool, dump->columns, schema->count * DPT_PADDED_FIELDS));
     for (int i = 0; i < schema->count; i++) {
         const dpt_field *field = &schema->fields[i];
         if (only >= 0 && i != only) {
+            continue;
+        }
+        if (field->layout == DPT_MOLECULE) {
+            DPT_TRY(add_molecules(dump, format, i));
             continue;
         }
         if (field->layout == DPT_TEXT && !format->holds_text) {

@@ -13,6 +13,9 @@ static dpt_error *open_field(dpt_pool *pool, dpt_feed *feed)
     if (stored->layout == DPT_TEXT) {
         return dpt_fail("%s holds text where numbers are expected", stored->name);
     }
+    if (stored->layout == DPT_MOLECULE || wanted.layout == DPT_MOLECULE) {
+        return dpt_adapter_open(pool, stored, &wanted, &feed->adapter);
+    }
     wanted.layout = stored->layout;
     wanted.scaled = false;
     wanted.dtype = wanted.classes.count ? DPT_I64 : DPT_F32;

@@ -1,4 +1,5 @@
-/* A feed gives one field of a data set as floats, in the form that a model knows it by. */
+/* A feed gives one field of a data set as floats, in the form that a model knows it by.
+ * Of molecules it only finds the field, and packer.h reads them. */
 #ifndef DPT_DATA_FEED_H
 #define DPT_DATA_FEED_H
 

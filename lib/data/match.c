@@ -18,6 +18,9 @@ static const char *kind_of(const dpt_field *field)
     if (field->classes.count) {
         return "named classes";
     }
+    if (field->layout == DPT_MOLECULE) {
+        return "molecules";
+    }
     return field->layout == DPT_TEXT ? "text" : "numbers";
 }
 
@@ -37,7 +40,7 @@ static bool both_named(const dpt_field *a, const dpt_field *b)
 
 static dpt_error *check_shapes(const dpt_field *field, const dpt_field *expected)
 {
-    if (!dpt_shape_alike(field->shape, expected->shape)) {
+    if (field->layout != DPT_MOLECULE && !dpt_shape_alike(field->shape, expected->shape)) {
         return dpt_fail("a sample of %s has shape %s where %s is expected", field->name,
                         dpt_shape_phrase(field->shape).text,
                         dpt_shape_phrase(expected->shape).text);
@@ -86,6 +89,9 @@ dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *oth
         DPT_TRY(check_has_features(other, into));
     }
     DPT_TRY(check_shapes(other, into));
+    if (into->layout == DPT_MOLECULE) {
+        into->shape.size[0] = dpt_max(into->shape.size[0], other->shape.size[0]);
+    }
     into->dtype = dpt_dtype_promote(into->dtype, other->dtype);
     into->scaled = (into->scaled || other->scaled) && !dpt_dtype_is_float(into->dtype);
     if (!*into->orientation) {

@@ -1,12 +1,13 @@
 #include "data/schema.h"
 
 #include "base/text.h"
+#include "data/molecule.h"
 #include "format/csv.h"
 
 #include <math.h>
 #include <string.h>
 
-const char *const dpt_layout_names[3] = {"dense", "sparse", "text"};
+const char *const dpt_layout_names[DPT_LAYOUT_COUNT] = {"dense", "sparse", "text", "molecule"};
 
 const dpt_scaling dpt_unscaled = {1, 0, NAN, NAN};
 
@@ -94,6 +95,8 @@ static bool is_consistent(const dpt_field *field)
                                !dpt_dtype_is_float(field->dtype))) &&
            (field->layout != DPT_SPARSE || has_one_axis) &&
            (field->layout != DPT_TEXT || (field->dtype == DPT_U8 && field->shape.axes == 0)) &&
+           (field->layout != DPT_MOLECULE || (field->dtype == DPT_U8 && has_one_axis &&
+                                              width <= DPT_MOST_ATOMS && !field->features.count)) &&
            (!field->features.count || (has_one_axis && field->features.count == width)) &&
            (!field->classes.count || (field->dtype == DPT_I64 && field->shape.axes == 0));
 }
@@ -113,7 +116,8 @@ dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *j
     if (orientation && dpt_is_orientation(orientation)) {
         memcpy(field->orientation, orientation, sizeof field->orientation);
     }
-    while (field->layout < DPT_TEXT && strcmp(layout, dpt_layout_names[field->layout]) != 0) {
+    while (field->layout < DPT_LAYOUT_COUNT - 1 &&
+           strcmp(layout, dpt_layout_names[field->layout]) != 0) {
         field->layout++;
     }
     DPT_TRY(dpt_json_to_shape(shape, &field->shape));

@@ -5,13 +5,20 @@
 #include "base/dtype.h"
 #include "format/json.h"
 
-typedef enum dpt_layout { DPT_DENSE, DPT_SPARSE, DPT_TEXT } dpt_layout;
+typedef enum dpt_layout {
+    DPT_DENSE,
+    DPT_SPARSE,
+    DPT_TEXT,
+    DPT_MOLECULE,
+    DPT_LAYOUT_COUNT
+} dpt_layout;
 
 typedef struct dpt_field {
     const char *name;
     dpt_layout layout;
-    dpt_dtype dtype;    /* U8 for text, I64 for classes */
-    dpt_shape shape;    /* of one sample; a sparse field has one axis */
+    dpt_dtype dtype; /* U8 for text and molecules, I64 for classes */
+    dpt_shape
+        shape; /* of one sample; sparse fields have one axis, as do molecules for the most atoms */
     dpt_names classes;  /* if any, a value is a position here, or -1 where it is missing */
     dpt_names features; /* if any, the names along the only axis */
     int64_t missing;
@@ -44,7 +51,7 @@ typedef struct dpt_schema {
     bool scattered; /* by a split, so that neighbours may not have been neighbours */
 } dpt_schema;
 
-extern const char *const dpt_layout_names[3];
+extern const char *const dpt_layout_names[DPT_LAYOUT_COUNT];
 
 DPT_CHECKED dpt_error *dpt_schema_add(dpt_pool *pool, dpt_schema *schema, dpt_field field);
 /* The field's position, or -1. */

@@ -1,5 +1,6 @@
 #include "data/shard.h"
 
+#include "data/molecule.h"
 #include "format/gzip.h"
 #include "format/safetensors.h"
 
@@ -12,7 +13,7 @@ static bool has_part(const dpt_field *field, int part)
         return field->scaled;
     }
     return part == DPT_VALUES || field->layout == DPT_SPARSE ||
-           (field->layout == DPT_TEXT && part == DPT_OFFSETS);
+           (field->layout != DPT_DENSE && part == DPT_OFFSETS);
 }
 
 /* The tensor that holds a part, for a shard with this many samples and stored values. */
@@ -116,6 +117,17 @@ static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field
                : dpt_fail("field %s has a position out of range", field->name);
 }
 
+static dpt_error *check_molecules(const dpt_shard *shard, int field)
+{
+    const dpt_field *about = &shard->schema->fields[field];
+    for (int64_t i = 0; about->layout == DPT_MOLECULE && i < shard->samples; i++) {
+        if (!dpt_molecule_is_sound(dpt_shard_cell(shard, field, i), about->shape.size[0])) {
+            return dpt_fail("field %s has a damaged molecule", about->name);
+        }
+    }
+    return NULL;
+}
+
 dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples,
                            dpt_bytes file, dpt_shard *shard)
 {
@@ -125,6 +137,7 @@ dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t sam
     DPT_TRY(DPT_NEW(pool, parsed.parts, schema->count));
     for (int i = 0; i < schema->count; i++) {
         DPT_TRY(find_parts(&tensors, &schema->fields[i], samples, parsed.parts[i]));
+        DPT_TRY(check_molecules(&parsed, i));
     }
     *shard = parsed;
     return NULL;

@@ -19,7 +19,7 @@ struct dpt_synthetic_kind {
     const char *label;   /* the second field: one of these classes, or without any a quantity */
     const char *class_name;
     int64_t classes;
-    /* Fills in x and the label, and returns how many values x has. */
+    /* Fills in x and the label, and returns how many values x has. NULL for molecules. */
     int64_t (*draw)(dpt_synthesizer *synthesizer, int64_t sample);
 };
 
@@ -130,6 +130,7 @@ static const struct dpt_synthetic_kind kinds[] = {
     {"cells", 4000, {1, {GENES}}, DPT_SPARSE, "gene", "label", "type", CELL_TYPES, draw_cell},
     {"jets", 20000, {1, {JET_FEATURES}}, DPT_DENSE, "feature", "y", "class", JET_CLASSES, draw_jet},
     {"volumes", 200, {4, {1, SIDE, SIDE, SIDE}}, DPT_DENSE, NULL, "y", NULL, 0, draw_volume},
+    {"molecules", 4000, {1, {DPT_SYNTHETIC_ATOMS}}, DPT_MOLECULE, NULL, "y", NULL, 0, NULL},
     {"radar", 600, {2, {FRAME, FRAME}}, DPT_DENSE, NULL, "time", NULL, 0, draw_frame},
 };
 
@@ -158,8 +159,12 @@ dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *name, int64_t sample
     *synthesizer = (dpt_synthesizer){
         .schema = {.samples = samples ? samples : kind->samples, .synthetic = true},
         .kind = kind,
+        .bytes.pool = pool,
         .key = dpt_random_key(seed, DPT_FOR_SYNTHESIS)};
-    dpt_field x = {.name = "x", .layout = kind->layout, .dtype = DPT_F32, .shape = kind->shape};
+    dpt_field x = {.name = "x",
+                   .layout = kind->layout,
+                   .dtype = kind->draw ? DPT_F32 : DPT_U8,
+                   .shape = kind->shape};
     dpt_field label = {.name = kind->label, .dtype = kind->classes ? DPT_I64 : DPT_F64};
     int64_t width = dpt_shape_count(kind->shape);
     DPT_TRY(number_names(pool, kind->feature, kind->feature ? width : 0, &x.features));
@@ -172,15 +177,22 @@ dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *name, int64_t sample
     return DPT_NEW(pool, synthesizer->indices, width);
 }
 
-void dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample)
+dpt_error *dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample)
 {
     const struct dpt_synthetic_kind *kind = synthesizer->kind;
-    int64_t count = kind->draw(synthesizer, sample);
+    if (kind->draw) {
+        synthesizer->cells[0] = (dpt_cell){synthesizer->values,
+                                           kind->layout == DPT_SPARSE ? synthesizer->indices : NULL,
+                                           kind->draw(synthesizer, sample), NULL};
+    } else {
+        DPT_TRY(dpt_synthesize_molecule(dpt_random(synthesizer->key, (uint64_t)sample),
+                                        &synthesizer->bytes, synthesizer->cells,
+                                        &synthesizer->quantity));
+    }
     synthesizer->id = dpt_phrase_of("synthetic-%" PRId64, sample);
-    synthesizer->cells[0] = (dpt_cell){
-        synthesizer->values, kind->layout == DPT_SPARSE ? synthesizer->indices : NULL, count, NULL};
     synthesizer->cells[1] = (dpt_cell){
         kind->classes ? (void *)&synthesizer->label : &synthesizer->quantity, NULL, 1, NULL};
     synthesizer->cells[2] =
         (dpt_cell){synthesizer->id.text, NULL, (int64_t)strlen(synthesizer->id.text), NULL};
+    return NULL;
 }

@@ -9,6 +9,7 @@ typedef struct dpt_synthesizer {
     const struct dpt_synthetic_kind *kind;
     uint64_t key;
     dpt_cell cells[3]; /* x, its label and an id, valid until the next sample is drawn */
+    dpt_buffer bytes;
     float *values;
     int32_t *indices;
     int64_t label;
@@ -19,6 +20,10 @@ typedef struct dpt_synthesizer {
 /* With 0 samples, the kind's own default. Seeds give other samples of the same problem. */
 DPT_CHECKED dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *kind, int64_t samples,
                                             int64_t seed, dpt_synthesizer *synthesizer);
-void dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample);
+DPT_CHECKED dpt_error *dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample);
+
+enum { DPT_SYNTHETIC_ATOMS = 20 };
+DPT_CHECKED dpt_error *dpt_synthesize_molecule(uint64_t key, dpt_buffer *bytes, dpt_cell *cell,
+                                               double *gap);
 
 #endif

@@ -1,6 +1,9 @@
 #include "graph/backward.h"
 
+#include "graph/ragged.h"
 #include "graph/spatial.h"
+
+#include <math.h>
 
 /* Builds the gradient of one input from `dy`, that of the output; 0 where it is zero. */
 typedef dpt_value gradient_rule(dpt_graph *g, const dpt_node *node, int input, dpt_value dy);
@@ -19,6 +22,21 @@ static dpt_value power_slope(dpt_graph *g, const dpt_node *node, int input)
         return dpt_multiply(g, node->inputs[1], dpt_binary(g, DPT_DIVIDE, y, a));
     }
     return dpt_multiply(g, y, dpt_unary(g, DPT_LOG, a));
+}
+
+static dpt_value erf_slope(dpt_graph *g, dpt_value a)
+{
+    return dpt_scale(g,
+                     dpt_unary(g, DPT_EXP, dpt_unary(g, DPT_NEGATE, dpt_unary(g, DPT_SQUARE, a))),
+                     M_2_SQRTPI);
+}
+
+static dpt_value gelu_slope(dpt_graph *g, dpt_value a)
+{
+    dpt_value z = dpt_scale(g, a, M_SQRT1_2);
+    dpt_value twice = dpt_multiply(g, z, erf_slope(g, z));
+    twice = dpt_add(g, twice, dpt_unary(g, DPT_ERF, z));
+    return dpt_scale(g, dpt_add(g, twice, dpt_scalar(g, 1)), 0.5);
 }
 
 static dpt_value function_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
@@ -60,6 +78,10 @@ static dpt_value function_gradient(dpt_graph *g, const dpt_node *node, int input
         return dpt_subtract(g, dy, dpt_multiply(g, dy, dpt_unary(g, DPT_SQUARE, y)));
     case DPT_SOFTPLUS:
         return dpt_multiply(g, dy, dpt_unary(g, DPT_SIGMOID, a));
+    case DPT_ERF:
+        return dpt_multiply(g, dy, erf_slope(g, a));
+    case DPT_GELU:
+        return dpt_multiply(g, dy, gelu_slope(g, a));
     case DPT_RELU:
         return dpt_gate(g, dy, y); /* by the output, so that the input need not be kept */
     case DPT_GATE:
@@ -143,6 +165,36 @@ static dpt_value reversed_node(dpt_graph *g, const dpt_node *node, int input, dp
     return dpt_node_add(g, reversed, dpt_shape_of(g, node->inputs[input]));
 }
 
+static dpt_value gather_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    return input == 0 ? dpt_scatter(g, DPT_SUM, dy, node->inputs[1], node->lookup.rows) : 0;
+}
+
+static dpt_value scatter_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    dpt_value indices = node->inputs[1];
+    if (input > 0 || node->lookup.fold == DPT_SUM) {
+        return input == 0 ? dpt_gather(g, dy, indices) : 0;
+    }
+    dpt_value largest =
+        dpt_binary(g, DPT_EQUAL, node->inputs[0], dpt_gather(g, node->outputs[0], indices));
+    dpt_value ties = dpt_scatter(g, DPT_SUM, largest, indices, node->lookup.rows);
+    return dpt_gate(g, dpt_gather(g, dpt_binary(g, DPT_DIVIDE, dy, ties), indices), largest);
+}
+
+/* The factor and the result change places. */
+static dpt_value contract_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
+{
+    if (input == 2) {
+        return 0;
+    }
+    dpt_node swapped = *node;
+    swapped.inputs[input] = dy;
+    swapped.contraction.indexing[input] = node->contraction.indexing[2];
+    swapped.contraction.indexing[2] = node->contraction.indexing[input];
+    return dpt_node_add(g, swapped, dpt_shape_of(g, node->inputs[input]));
+}
+
 static dpt_value statistics_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
 {
     dpt_value all = node->outputs[0];
@@ -176,6 +228,9 @@ static gradient_rule *const rules[DPT_OPERATOR_COUNT] = {
     [DPT_RESAMPLE] = reversed_node,
     [DPT_CONVOLUTION] = reversed_node,
     [DPT_MAX_POOL] = reversed_node,
+    [DPT_GATHER] = gather_gradient,
+    [DPT_SCATTER] = scatter_gradient,
+    [DPT_CONTRACT] = contract_gradient,
     [DPT_STATISTICS] = statistics_gradient,
     [DPT_ALLREDUCE] = allreduce_gradient,
 };

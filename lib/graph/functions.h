@@ -22,6 +22,8 @@
     X(SIGMOID, 1.0F / (1.0F + expf(-a)))                                                           \
     X(TANH, tanhf(a))                                                                              \
     X(SOFTPLUS, (a > 0.0F ? a : 0.0F) + log1pf(expf(-fabsf(a))))                                   \
+    X(ERF, erff(a))                                                                                \
+    X(GELU, 0.5F * a * (1.0F + erff(a * 0.70710678F)))                                             \
     X(RELU, a < 0.0F ? 0.0F : a)                                                                   \
     X(GATE, b > 0.0F ? a : 0.0F) /* unlike a product, a shut gate also stops NaN */                \
     X(SIGN, (a > 0.0F ? 1.0F : 0.0F) - (a < 0.0F ? 1.0F : 0.0F))                                   \

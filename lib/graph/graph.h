@@ -43,6 +43,9 @@ typedef enum dpt_operator {
     DPT_RESAMPLE,
     DPT_CONVOLUTION, /* and these two with a stencil */
     DPT_MAX_POOL,
+    DPT_GATHER, /* these three serve packed samples */
+    DPT_SCATTER,
+    DPT_CONTRACT,
     DPT_STATISTICS,
     DPT_UNIFORM,
     DPT_ALLREDUCE,
@@ -100,6 +103,26 @@ typedef struct dpt_stencil {
     int64_t input[3], output[3], size[3], stride[3], padding[3];
 } dpt_stencil;
 
+/* A table of rows x columns, and how many indices name rows of it. */
+typedef struct dpt_lookup {
+    int64_t rows, columns, indices;
+    dpt_fold fold; /* of a scatter */
+} dpt_lookup;
+
+/* Which indices an operand of attention has: query i, key j, head h, and d within a head. */
+typedef enum dpt_indexing {
+    DPT_BY_QUERY,         /* i x hd */
+    DPT_BY_KEY,           /* j x hd */
+    DPT_BY_PAIR,          /* ij x d */
+    DPT_BY_PAIR_AND_HEAD, /* ij x h */
+} dpt_indexing;
+
+/* Its third input has the size of each sample. */
+typedef struct dpt_contraction {
+    dpt_indexing indexing[3]; /* of the two factors and the result */
+    int64_t samples, heads, width;
+} dpt_contraction;
+
 /* A gradient that needs a kernel of its own is the same node in another direction. With dy for the
  * output's gradient, the inputs then are:
  *
@@ -138,6 +161,8 @@ typedef struct dpt_node {
         dpt_matmul matmul;
         dpt_line line;
         dpt_stencil stencil;
+        dpt_lookup lookup;
+        dpt_contraction contraction;
         dpt_update update;
         bool pooled; /* statistics, over the ranks */
         int tag;     /* of a variable */

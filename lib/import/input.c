@@ -53,6 +53,8 @@ static dpt_error *open_piece(dpt_input *input, int piece)
     dpt_pool_clear(input->piece_pool);
     input->open_piece = piece;
     dpt_source_request request = input->pieces[piece].request;
+    request.field = input->field.name;
+    request.screening = &input->options->screening;
     request.cohort = &input->options->cohort;
     request.first_look = piece == input->piece_count;
     DPT_TRY(dpt_source_open(input->piece_pool, request, &input->source));
@@ -152,6 +154,7 @@ dpt_error *dpt_input_add_aspect(dpt_input *input, const dpt_input *named, dpt_as
     for (int i = 0; i < named->piece_count; i++) {
         dpt_source_request request = named->pieces[i].request;
         request.aspect = aspect;
+        request.known_samples = named->pieces[i].samples;
         DPT_TRY(dpt_input_add(input, request));
         if (input->source.samples == 0) {
             lacking = request.path;
@@ -259,15 +262,31 @@ static dpt_error *start_piece(dpt_input *input)
                                   &input->adapter);
 }
 
-dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)
+static dpt_error *skip_cell(dpt_input *input, dpt_cell *cell)
+{
+    return input->source.read(&input->source, input->position, cell);
+}
+
+static dpt_error *advance(dpt_input *input, dpt_error *(*take)(dpt_input *, dpt_cell *),
+                          dpt_cell *cell)
 {
     if (input->position == input->pieces[input->current].samples) {
         input->current++;
         input->position = 0;
     }
     dpt_error *error = input->position == 0 ? start_piece(input) : NULL;
-    DPT_TRY(dpt_context(error ? error : read_cell(input, cell), "%s",
+    DPT_TRY(dpt_context(error ? error : take(input, cell), "%s",
                         input->pieces[input->current].request.path));
     input->position++;
     return NULL;
+}
+
+dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)
+{
+    return advance(input, read_cell, cell);
+}
+
+dpt_error *dpt_input_skip(dpt_input *input)
+{
+    return advance(input, skip_cell, &(dpt_cell){0});
 }

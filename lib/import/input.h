@@ -10,6 +10,7 @@ typedef struct dpt_pack_options {
     const char *fill; /* what missing values become, or NULL */
     dpt_shape resize; /* without axes for none */
     dpt_cohort cohort;
+    dpt_screening screening;
 } dpt_pack_options;
 
 typedef struct dpt_input {
@@ -50,6 +51,8 @@ const char *dpt_input_path(const dpt_input *input);
 
 /* The cell is valid until the next call. Missing values are counted, and filled on request. */
 DPT_CHECKED dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell);
+
+DPT_CHECKED dpt_error *dpt_input_skip(dpt_input *input);
 
 /* Whether --fill gives it a value, and not the wish to keep values missing. */
 bool dpt_input_fills(const dpt_input *input);

@@ -213,7 +213,10 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
                                 : "every field needs one entry per sample, along its first axis");
         }
     }
-    pack->schema.samples = first->samples;
+    pack->schema.samples = first->samples - options->screening.bad;
+    if (pack->schema.samples == 0) {
+        return dpt_fail("every record is bad, so nothing is left to pack");
+    }
     int x = dpt_schema_find(&pack->schema, "x");
     for (int i = 0; x >= 0 && i < pack->schema.count; i++) {
         DPT_TRY(i == x ? NULL : dpt_check_pairing(&pack->inputs[x], &pack->inputs[i]));
@@ -222,19 +225,35 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
     return add_default(pool, pack, "time", DPT_TIMES);
 }
 
+/* A bad record of x takes the same row of every other field with it. */
+static dpt_error *read_row(dpt_pack *pack, dpt_cell *cells, bool *is_bad)
+{
+    int x = dpt_schema_find(&pack->schema, "x");
+    DPT_TRY(x < 0 ? NULL : dpt_input_next(&pack->inputs[x], &cells[x]));
+    *is_bad = x >= 0 && pack->schema.fields[x].layout == DPT_MOLECULE && cells[x].count == 0;
+    for (int i = 0; i < pack->schema.count; i++) {
+        if (i != x) {
+            DPT_TRY(*is_bad ? dpt_input_skip(&pack->inputs[i])
+                            : dpt_input_next(&pack->inputs[i], &cells[i]));
+        }
+    }
+    return NULL;
+}
+
 dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_cell *cells;
     DPT_TRY(DPT_NEW(scratch, cells, pack->schema.count));
     const dpt_input *faulty = NULL;
-    for (int64_t sample = 0; sample < pack->schema.samples; sample++) {
+    for (int64_t sample = 0; sample < pack->inputs->samples; sample++) {
+        bool is_bad;
+        DPT_TRY(read_row(pack, cells, &is_bad));
         for (int i = 0; i < pack->schema.count; i++) {
-            dpt_input *input = &pack->inputs[i];
-            DPT_TRY(dpt_input_next(input, &cells[i]));
+            const dpt_input *input = &pack->inputs[i];
             faulty = !faulty && input->missing && !input->options->fill ? input : faulty;
         }
-        if (!faulty) {
+        if (!faulty && !is_bad) {
             DPT_TRY(dpt_writer_add(writer, cells));
         }
     }
@@ -243,6 +262,11 @@ dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
                         "--fill V to replace them, or --fill nan to keep them",
                         faulty->field.name, faulty->missing, dpt_plural(faulty->missing),
                         faulty->first_missing.text);
+    }
+    const dpt_screening *screening = &pack->inputs->options->screening;
+    if (screening->skip_bad) {
+        dpt_note("dropped %" PRId64 " bad record%s of %" PRId64, screening->bad,
+                 dpt_plural(screening->bad), pack->inputs->samples);
     }
     for (const dpt_input *input = pack->inputs; input < pack->inputs + pack->schema.count;
          input++) {

@@ -14,7 +14,7 @@ typedef struct dpt_pack {
 DPT_CHECKED dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
                                      dpt_pack_options *options, dpt_pack *pack);
 
-/* Adds every sample, unless values are missing and nothing fills them. */
+/* Adds every sample but the bad records, unless values are missing and nothing fills them. */
 DPT_CHECKED dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer);
 
 #endif

@@ -67,6 +67,25 @@ static bool is_a_file_each(const dpt_input *input)
     return input->piece_count == input->samples;
 }
 
+/* Looks without keeping the names, of which there may be millions. A number may be a label or a
+ * measurement that only happens to be an index too. */
+static dpt_error *find_other_word(const dpt_input *x, const dpt_input *other, bool *found)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_input names[2] = {0};
+    DPT_TRY(open_aspect(scratch, x, DPT_IDS, &names[0]));
+    DPT_TRY(names[0].samples ? open_aspect(scratch, other, DPT_KEYS, &names[1]) : NULL);
+    *found = false;
+    for (int64_t row = 0; !*found && row < names[1].samples; row++) {
+        dpt_cell cells[2];
+        DPT_TRY(dpt_input_next(&names[0], &cells[0]));
+        DPT_TRY(dpt_input_next(&names[1], &cells[1]));
+        *found = !dpt_parse_real(cells[1].values, &(double){0}) &&
+                 strcmp(cells[0].values, cells[1].values) != 0;
+    }
+    return NULL;
+}
+
 static dpt_error *compare_names(const dpt_input *x, const dpt_input *other)
 {
     DPT_SCOPED_POOL(scratch);
@@ -90,7 +109,6 @@ static dpt_error *compare_names(const dpt_input *x, const dpt_input *other)
                      other->field.name, names[0].items[row], name);
             return NULL;
         }
-        /* A number may be a label or a measurement that only happens to be an index too. */
         int64_t place =
             dpt_parse_real(name, &(double){0}) ? -1 : dpt_names_find(&keys[0], keys[1].items[row]);
         if (place > row && dpt_names_find(&keys[1], keys[0].items[row]) >= 0) {
@@ -133,6 +151,10 @@ dpt_error *dpt_check_pairing(const dpt_input *x, const dpt_input *other)
     if (x->samples < 2) {
         return NULL;
     }
-    DPT_TRY(x->by_template ? NULL : compare_names(x, other));
+    bool may_differ = !x->by_template;
+    if (may_differ && !is_a_file_each(x) && !is_a_file_each(other)) {
+        DPT_TRY(find_other_word(x, other, &may_differ));
+    }
+    DPT_TRY(may_differ ? compare_names(x, other) : NULL);
     return compare_times(x, other);
 }

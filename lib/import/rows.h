@@ -1,10 +1,9 @@
-/* The rows of a CSV or TSV file, as text. Blank lines are skipped. */
+/* Rows of text, the first of which may be titles. table.c makes a source of some of their columns.
+ */
 #ifndef DPT_IMPORT_ROWS_H
 #define DPT_IMPORT_ROWS_H
 
-#include "base/pool.h"
-
-typedef struct dpt_rows dpt_rows;
+#include "import/source.h"
 
 typedef struct dpt_row {
     const char **cells; /* valid until the next row */
@@ -12,11 +11,17 @@ typedef struct dpt_row {
     int64_t line;       /* where it starts */
 } dpt_row;
 
-/* The first line decides between commas, tabs and semicolons. */
-DPT_CHECKED dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows **rows);
-DPT_CHECKED dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row);
-DPT_CHECKED dpt_error *dpt_rows_rewind(dpt_rows *rows);
+/* Each format has it as the first member of its own state. */
+typedef struct dpt_rows dpt_rows;
 
-bool dpt_rows_use_semicolons(dpt_rows *rows);
+struct dpt_rows {
+    dpt_error *(*next)(dpt_rows *rows, dpt_row *row);
+    dpt_error *(*rewind)(dpt_rows *rows);
+    const char *noun; /* what the format calls a column */
+    bool decimal_commas;
+};
+
+DPT_CHECKED dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,
+                                        dpt_source *source);
 
 #endif

@@ -65,6 +65,9 @@ static const struct format {
      .open = OPEN_HDF5,
      .package = "hdf5",
      .aspects = NAMES},
+    {.endings = {".sdf", ".sdf.gz", ".sd", ".sd.gz", ".mol", ".mol.gz"},
+     .open = dpt_sdf_open,
+     .aspects = NAMES},
     /* Tables come last, for dpt_is_table. */
     {.endings = {".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".txt.gz", ".tab.gz"},
      .open = OPEN_TABLE,
@@ -131,7 +134,7 @@ static dpt_error *find_format(const char *path, const struct format **format)
         }
     }
     return dpt_fail("unknown kind of file; dpt reads .npy, HDF5, .h5ad, .csv, .tsv, 10x "
-                    "directories, NIfTI, NetCDF and PNG");
+                    "directories, NIfTI, NetCDF, PNG and SDF");
 }
 
 dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)

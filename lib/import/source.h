@@ -29,14 +29,24 @@ typedef struct dpt_cohort {
     dpt_phrase first_turned, first_unoriented;
 } dpt_cohort;
 
+/* Which molecules a command takes, and how many records were bad. */
+typedef struct dpt_screening {
+    int64_t most_atoms;
+    bool skip_bad; /* so that a bad record gives an empty cell, and no error */
+    int64_t bad;
+} dpt_screening;
+
 typedef struct dpt_source_request {
+    const char *field; /* that it is for */
     const char *path;
     const char *part; /* or NULL */
     bool verbatim;    /* a table's cells are names, even where they look like numbers */
     dpt_aspect aspect;
     bool named_by_path; /* as the names of the files are all the same */
     dpt_cohort *cohort;
-    bool first_look; /* a file may be opened again, but is remarked on once */
+    dpt_screening *screening;
+    int64_t known_samples; /* or 0; a format may trust it, to save a pass */
+    bool first_look;       /* a file may be opened again, but is remarked on once */
 } dpt_source_request;
 
 /* The pool owns the source and its open files. The caller adds the path to errors. */
@@ -47,7 +57,7 @@ DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request reques
                                        dpt_source *source);
 
 dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open, dpt_nifti_open,
-    dpt_netcdf_open, dpt_png_open;
+    dpt_netcdf_open, dpt_png_open, dpt_sdf_open, dpt_sdf_fields_open;
 
 bool dpt_is_table(const char *path);
 

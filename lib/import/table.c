@@ -1,8 +1,7 @@
-/* Columns of a CSV or TSV table. A first pass counts the rows and finds the type. */
+/* Columns of a table. A first pass counts the rows and finds the type. */
 #include "base/log.h"
 #include "base/text.h"
 #include "import/rows.h"
-#include "import/source.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -39,7 +38,7 @@ static bool is_missing(const char *cell)
 /* Spreadsheets part cells by semicolons where the comma is the decimal mark. */
 static bool parse_real(const struct table *table, const char *cell, double *value)
 {
-    const char *comma = dpt_rows_use_semicolons(table->rows) ? strchr(cell, ',') : NULL;
+    const char *comma = table->rows->decimal_commas ? strchr(cell, ',') : NULL;
     if (!comma || strlen(cell) >= sizeof(dpt_phrase)) {
         return dpt_parse_real(cell, value);
     }
@@ -58,12 +57,13 @@ static dpt_error *find_column(const struct table *table, const char *title, int6
 {
     *column = dpt_names_find(&table->titles, title);
     if (*column < 0) {
-        if (table->titles.count == 1 && strchr(table->titles.items[0], ' ')) {
+        if (table->titles.count == 1 && strchr(table->titles.items[0], ' ') &&
+            strcmp(table->rows->noun, "column") == 0) {
             return dpt_fail("there is no column '%s': the header is one title, as spaces part only "
                             "rows of numbers; use commas or tabs",
                             title);
         }
-        return dpt_fail("there is no column '%s'; %s", title,
+        return dpt_fail("there is no %s '%s'; %s", table->rows->noun, title,
                         dpt_hint_among(title, &table->titles).text);
     }
     return NULL;
@@ -93,7 +93,7 @@ static dpt_error *choose_columns(dpt_pool *pool, struct table *table, const char
 {
     table->chosen_count = 0;
     if (!part && table->titles.count > 1) {
-        return dpt_fail("name columns after a colon, as a,b,c or a..c; it has %s",
+        return dpt_fail("name %ss after a colon, as a,b,c or a..c; it has %s", table->rows->noun,
                         dpt_names_phrase(&table->titles).text);
     }
     int64_t whole = part ? dpt_names_find(&table->titles, part) : 0;
@@ -144,7 +144,7 @@ static dpt_error *set_titles(dpt_pool *pool, struct table *table, dpt_row first,
 static dpt_error *read_header(dpt_pool *pool, struct table *table, dpt_source_request request)
 {
     dpt_row first;
-    DPT_TRY(dpt_rows_next(table->rows, &first));
+    DPT_TRY(table->rows->next(table->rows, &first));
     if (first.count == 0) {
         return dpt_fail("it has no rows");
     }
@@ -167,10 +167,10 @@ static dpt_error *read_header(dpt_pool *pool, struct table *table, dpt_source_re
 static dpt_error *next_row(struct table *table, bool first, dpt_row *row)
 {
     if (first) {
-        DPT_TRY(dpt_rows_rewind(table->rows));
+        DPT_TRY(table->rows->rewind(table->rows));
     }
     for (int i = 0; i <= (first && table->has_header); i++) {
-        DPT_TRY(dpt_rows_next(table->rows, row));
+        DPT_TRY(table->rows->next(table->rows, row));
     }
     if (row->count && row->count != table->titles.count) {
         return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64,
@@ -196,8 +196,8 @@ static void count_cell(struct census *census, const struct table *table, dpt_row
         census->commas |= strchr(cell, ',') != NULL;
     } else if (census->texts++ == 0) {
         census->first_text =
-            dpt_phrase_of("line %" PRId64 ", column %.60s: '%.60s' is not a number", row.line,
-                          table->titles.items[column], cell);
+            dpt_phrase_of("line %" PRId64 ", %s %.60s: '%.60s' is not a number", row.line,
+                          table->rows->noun, table->titles.items[column], cell);
     }
 }
 
@@ -270,13 +270,14 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     return as_surveyed ? NULL : dpt_fail("it changed while it was being read");
 }
 
-dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,
+                            dpt_source *source)
 {
     struct table *table;
     DPT_TRY(DPT_NEW(pool, table, 1));
     *source = (dpt_source){.read = read_sample, .state = table};
     table->verbatim = request.verbatim;
-    DPT_TRY(dpt_rows_open(pool, request.path, &table->rows));
+    table->rows = rows;
     DPT_TRY(read_header(pool, table, request));
     if (request.aspect == DPT_KEYS) {
         table->chosen_count = 0;

@@ -19,7 +19,7 @@ static dpt_value each_bce(dpt_graph *g, dpt_comparison comparison)
 
 static dpt_value bce(dpt_graph *g, dpt_comparison comparison)
 {
-    return dpt_sample_mean(g, each_bce(g, comparison));
+    return dpt_mean_of_rows(g, each_bce(g, comparison));
 }
 
 static dpt_value focal(dpt_graph *g, dpt_comparison comparison)
@@ -30,7 +30,7 @@ static dpt_value focal(dpt_graph *g, dpt_comparison comparison)
     dpt_value focus = comparison.gamma == 2 ? dpt_unary(g, DPT_SQUARE, doubt)
                                             : dpt_binary(g, DPT_POWER, dpt_relu(g, doubt),
                                                          dpt_scalar(g, comparison.gamma));
-    return dpt_scale(g, dpt_sample_mean(g, dpt_multiply(g, focus, losses)), comparison.alpha);
+    return dpt_scale(g, dpt_mean_of_rows(g, dpt_multiply(g, focus, losses)), comparison.alpha);
 }
 
 static dpt_value dice(dpt_graph *g, dpt_comparison comparison)

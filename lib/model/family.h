@@ -2,6 +2,7 @@
 #ifndef DPT_MODEL_FAMILY_H
 #define DPT_MODEL_FAMILY_H
 
+#include "data/packer.h"
 #include "model/layers.h"
 
 typedef struct dpt_integers {
@@ -13,16 +14,22 @@ typedef struct dpt_integers {
 typedef struct dpt_architecture {
     dpt_integers widths, depths;
     int64_t outputs, width, head;
+    int64_t hidden, layers, heads, feedforward, distilled_layers;
     double dropout;
     int bottleneck;
 } dpt_architecture;
 
-/* A model's ends. The first axis of each counts samples. */
+/* A model's ends. The first axis of each counts samples, except in an x of packed molecules. */
 typedef struct dpt_model {
     dpt_value x;
     dpt_value keys; /* for random draws while training, else 0 */
     dpt_norm_source norm;
+    int64_t rows;
+    dpt_extent extent;
+    bool with_teacher;
+
     dpt_value output, embedding;
+    dpt_value teacher_output, distillation; /* the second is a loss */
 } dpt_model;
 
 typedef struct dpt_family {
@@ -31,10 +38,11 @@ typedef struct dpt_family {
     /* A sample is channels x this many axes, or with 0 has any shape. */
     int spatial_axes;
     bool takes_frames; /* so that time comes before the channels, and its output is frames too */
+    bool takes_molecules;
     void (*build)(dpt_graph *g, const dpt_architecture *architecture, dpt_model *model);
 } dpt_family;
 
-extern const dpt_family dpt_autoencoder, dpt_mlp, dpt_resnet3d, dpt_convlstm;
+extern const dpt_family dpt_autoencoder, dpt_mlp, dpt_resnet3d, dpt_convlstm, dpt_graph_transformer;
 
 /* NULL past the last. */
 const dpt_family *dpt_family_at(int index);

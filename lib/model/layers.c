@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "graph/parameters.h"
+#include "graph/ragged.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -17,6 +18,34 @@ static dpt_value tensor_of(dpt_graph *g, const char *layer, const char *name, dp
     return dpt_parameter_value(g, wanted);
 }
 
+dpt_layer_tensors dpt_linear_tensors(dpt_graph *g, int64_t inputs, int64_t outputs,
+                                     const char *name)
+{
+    double bound = 1 / sqrt((double)inputs);
+    dpt_value weight = tensor_of(
+        g, name, "weight", (dpt_parameter){.shape = DPT_SHAPE(outputs, inputs), .bound = bound});
+    dpt_value bias =
+        tensor_of(g, name, "bias", (dpt_parameter){.shape = DPT_SHAPE(outputs), .bound = bound});
+    return (dpt_layer_tensors){weight, bias};
+}
+
+dpt_layer_tensors dpt_norm_tensors(dpt_graph *g, int64_t channels, const char *name)
+{
+    dpt_shape shape = DPT_SHAPE(channels);
+    dpt_value gain = tensor_of(g, name, "weight", (dpt_parameter){.shape = shape, .centre = 1});
+    return (dpt_layer_tensors){gain, tensor_of(g, name, "bias", (dpt_parameter){.shape = shape})};
+}
+
+dpt_value dpt_normal_tensor(dpt_graph *g, dpt_shape shape, const char *format, ...)
+{
+    char name[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    return dpt_parameter_value(g, (dpt_parameter){.name = name, .shape = shape, .deviation = 1});
+}
+
 dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *format, ...)
 {
     char layer[128];
@@ -24,17 +53,12 @@ dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *for
     va_start(arguments, format);
     vsnprintf(layer, sizeof layer, format, arguments);
     va_end(arguments);
-    int64_t inputs = dpt_shape_of(g, x).size[1];
-    double bound = 1 / sqrt((double)inputs);
-    dpt_value weight = tensor_of(
-        g, layer, "weight", (dpt_parameter){.shape = DPT_SHAPE(outputs, inputs), .bound = bound});
-    dpt_value bias =
-        tensor_of(g, layer, "bias", (dpt_parameter){.shape = DPT_SHAPE(outputs), .bound = bound});
-    return dpt_product(g, x, false, weight, true, bias);
+    dpt_layer_tensors tensors = dpt_linear_tensors(g, dpt_shape_of(g, x).size[1], outputs, layer);
+    return dpt_product(g, x, false, tensors.weight, true, tensors.bias);
 }
 
-dpt_conv_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
-                                     dpt_filters filters, const char *name)
+dpt_layer_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
+                                      dpt_filters filters, const char *name)
 {
     dpt_parameter weight = {.shape = DPT_SHAPE(filters.count, channels)};
     double taps = pow((double)filters.size, spatial_axes);
@@ -43,7 +67,7 @@ dpt_conv_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t cha
     }
     weight.bound = 1 / sqrt((double)channels * taps);
     weight.deviation = filters.start == DPT_KAIMING ? sqrt(2 / ((double)filters.count * taps)) : 0;
-    dpt_conv_tensors tensors = {.weight = tensor_of(g, name, "weight", weight)};
+    dpt_layer_tensors tensors = {.weight = tensor_of(g, name, "weight", weight)};
     if (filters.biased) {
         tensors.bias =
             tensor_of(g, name, "bias",
@@ -54,8 +78,8 @@ dpt_conv_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t cha
 
 dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name)
 {
-    dpt_conv_tensors tensors = dpt_conv_tensors_of(g, dpt_shape_of(g, image).axes - 2,
-                                                   dpt_channels_of(g, image), filters, name);
+    dpt_layer_tensors tensors = dpt_conv_tensors_of(g, dpt_shape_of(g, image).axes - 2,
+                                                    dpt_channels_of(g, image), filters, name);
     dpt_value y = dpt_convolve(g, image, tensors.weight, filters.stride, filters.size / 2);
     return tensors.bias ? dpt_add(g, y, tensors.bias) : y;
 }
@@ -70,8 +94,7 @@ static void follow(dpt_graph *g, dpt_value running, dpt_value observed, dpt_valu
 dpt_value dpt_batch_norm(dpt_graph *g, dpt_value x, dpt_norm_source source, const char *name)
 {
     dpt_shape shape = DPT_SHAPE(dpt_channels_of(g, x));
-    dpt_value gain = tensor_of(g, name, "weight", (dpt_parameter){.shape = shape, .centre = 1});
-    dpt_value bias = tensor_of(g, name, "bias", (dpt_parameter){.shape = shape});
+    dpt_layer_tensors learned = dpt_norm_tensors(g, shape.size[0], name);
     dpt_value mean =
         tensor_of(g, name, "running_mean", (dpt_parameter){.shape = shape, .role = DPT_RUNNING});
     dpt_value variance = tensor_of(
@@ -93,11 +116,27 @@ dpt_value dpt_batch_norm(dpt_graph *g, dpt_value x, dpt_norm_source source, cons
         variance = batch.variance;
     }
     /* As one scale and one shift, so that the backward pass keeps only x. */
-    dpt_value scale =
-        dpt_binary(g, DPT_DIVIDE, gain,
-                   dpt_unary(g, DPT_SQRT, dpt_add(g, variance, dpt_scalar(g, norm_epsilon))));
-    dpt_value shift = dpt_subtract(g, bias, dpt_multiply(g, mean, scale));
+    dpt_value scale = dpt_multiply(g, learned.weight, dpt_norm_factor(g, variance));
+    dpt_value shift = dpt_subtract(g, learned.bias, dpt_multiply(g, mean, scale));
     return dpt_add(g, dpt_multiply(g, x, scale), shift);
+}
+
+dpt_value dpt_norm_factor(dpt_graph *g, dpt_value variance)
+{
+    dpt_value deviation = dpt_unary(g, DPT_SQRT, dpt_add(g, variance, dpt_scalar(g, norm_epsilon)));
+    return dpt_binary(g, DPT_DIVIDE, dpt_scalar(g, 1), deviation);
+}
+
+dpt_value dpt_layer_norm(dpt_graph *g, dpt_value x, dpt_layer_tensors learned)
+{
+    x = dpt_subtract(g, x, dpt_mean_of_rows(g, x));
+    x = dpt_multiply(g, x, dpt_norm_factor(g, dpt_mean_of_rows(g, dpt_unary(g, DPT_SQUARE, x))));
+    return dpt_add(g, dpt_multiply(g, x, learned.weight), learned.bias);
+}
+
+dpt_value dpt_mean_of_rows(dpt_graph *g, dpt_value x)
+{
+    return dpt_scale(g, dpt_fold_last(g, DPT_SUM, x), 1 / (double)dpt_channels_of(g, x));
 }
 
 dpt_value dpt_mean_of_image(dpt_graph *g, dpt_value image)
@@ -125,4 +164,12 @@ dpt_value dpt_log_softmax(dpt_graph *g, dpt_value x)
     dpt_value shifted = dpt_subtract(g, x, dpt_fold_last(g, DPT_MAXIMUM, dpt_detach(g, x)));
     dpt_value total = dpt_fold_last(g, DPT_SUM, dpt_unary(g, DPT_EXP, shifted));
     return dpt_subtract(g, shifted, dpt_unary(g, DPT_LOG, total));
+}
+
+dpt_value dpt_log_softmax_within(dpt_graph *g, dpt_value x, dpt_value indices, int64_t count)
+{
+    dpt_value largest = dpt_scatter(g, DPT_MAXIMUM, dpt_detach(g, x), indices, count);
+    dpt_value shifted = dpt_subtract(g, x, dpt_gather(g, largest, indices));
+    dpt_value total = dpt_scatter(g, DPT_SUM, dpt_unary(g, DPT_EXP, shifted), indices, count);
+    return dpt_subtract(g, shifted, dpt_gather(g, dpt_unary(g, DPT_LOG, total), indices));
 }

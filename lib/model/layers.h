@@ -4,6 +4,18 @@
 
 #include "graph/spatial.h"
 
+typedef struct dpt_layer_tensors {
+    dpt_value weight, bias;
+} dpt_layer_tensors;
+
+dpt_layer_tensors dpt_linear_tensors(dpt_graph *g, int64_t inputs, int64_t outputs,
+                                     const char *name);
+dpt_layer_tensors dpt_norm_tensors(dpt_graph *g, int64_t channels, const char *name);
+
+/* A tensor that starts from the standard normal distribution, as nn.Embedding's does. */
+DPT_PRINTF(3, 4)
+dpt_value dpt_normal_tensor(dpt_graph *g, dpt_shape shape, const char *format, ...);
+
 /* nn.Linear. The format names the layer. */
 DPT_PRINTF(4, 5)
 dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *format, ...);
@@ -15,12 +27,8 @@ typedef struct dpt_filters {
     enum { DPT_AS_LINEAR, DPT_KAIMING } start; /* the second is normal, by the fan-out */
 } dpt_filters;
 
-typedef struct dpt_conv_tensors {
-    dpt_value weight, bias;
-} dpt_conv_tensors;
-
-dpt_conv_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
-                                     dpt_filters filters, const char *name);
+dpt_layer_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
+                                      dpt_filters filters, const char *name);
 
 /* nn.Conv2d and nn.Conv3d, on channels-last images. */
 dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name);
@@ -35,6 +43,13 @@ typedef enum dpt_norm_source {
 /* nn.BatchNorm along the last axis. A layer whose statistics are frozen always uses those. */
 dpt_value dpt_batch_norm(dpt_graph *g, dpt_value x, dpt_norm_source source, const char *name);
 
+/* nn.LayerNorm along the last axis. */
+dpt_value dpt_layer_norm(dpt_graph *g, dpt_value x, dpt_layer_tensors learned);
+/* What a norm multiplies by, for this variance. */
+dpt_value dpt_norm_factor(dpt_graph *g, dpt_value variance);
+
+/* Along the last axis, which keeps a size of 1. */
+dpt_value dpt_mean_of_rows(dpt_graph *g, dpt_value x);
 /* Samples x channels. */
 dpt_value dpt_mean_of_image(dpt_graph *g, dpt_value image);
 
@@ -49,5 +64,7 @@ dpt_value dpt_dropout(dpt_graph *g, dpt_value x, dpt_value keys, double probabil
 
 /* Along the last axis. */
 dpt_value dpt_log_softmax(dpt_graph *g, dpt_value x);
+/* In each column, over the rows that have the same index below `count`. */
+dpt_value dpt_log_softmax_within(dpt_graph *g, dpt_value x, dpt_value indices, int64_t count);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef DPT_MODEL_LOSS_H
 #define DPT_MODEL_LOSS_H
 
-#include "graph/operators.h"
+#include "model/layers.h"
 
 typedef enum dpt_task { DPT_REGRESSION, DPT_CLASSIFICATION, DPT_DETECTION } dpt_task;
 
@@ -27,8 +27,6 @@ extern const dpt_loss dpt_mse, dpt_l1, dpt_cross_entropy, dpt_bce, dpt_focal, dp
 /* NULL past the last. */
 const dpt_loss *dpt_loss_at(int index);
 
-/* Each sample's mean along its last axis. */
-dpt_value dpt_sample_mean(dpt_graph *g, dpt_value x);
 /* Output less target, and 0 where the target is missing. */
 dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison);
 /* Samples x classes: 1 at the target's class, and nowhere for a missing one. */

@@ -9,12 +9,12 @@ dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison)
 
 static dpt_value mse(dpt_graph *g, dpt_comparison comparison)
 {
-    return dpt_sample_mean(g, dpt_unary(g, DPT_SQUARE, dpt_residual(g, comparison)));
+    return dpt_mean_of_rows(g, dpt_unary(g, DPT_SQUARE, dpt_residual(g, comparison)));
 }
 
 static dpt_value l1(dpt_graph *g, dpt_comparison comparison)
 {
-    return dpt_sample_mean(g, dpt_unary(g, DPT_ABSOLUTE, dpt_residual(g, comparison)));
+    return dpt_mean_of_rows(g, dpt_unary(g, DPT_ABSOLUTE, dpt_residual(g, comparison)));
 }
 
 const dpt_loss dpt_mse = {.name = "mse", .task = DPT_REGRESSION, .build = mse};

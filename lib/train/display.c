@@ -37,10 +37,16 @@ static dpt_phrase figure(double value)
     return isnan(value) ? (dpt_phrase){"undefined"} : dpt_phrase_of("%.4g", value);
 }
 
-/* The loss, and the monitor or else the task's first metric; with `all`, every one. */
+/* The loss, and the monitor or else the task's first metric; with `all`, every one. While a
+ * teacher trains, the loss's three terms take their place. */
 static dpt_phrase scores_phrase(const dpt_metrics *metrics, const dpt_scores *scores, bool all)
 {
     dpt_phrase phrase = dpt_phrase_of("loss %s", figure(scores->values[0]).text);
+    int terms = dpt_metrics_find(metrics, DPT_LOSS_TERM);
+    if (terms >= 0 && scores->found[terms]) {
+        return dpt_phrase_of("student %.3g, teacher %.3g, distill %.3g", scores->values[terms],
+                             scores->values[terms + 1], scores->values[terms + 2]);
+    }
     int chosen = metrics->monitor && scores->found[metrics->monitor] ? metrics->monitor : 1;
     for (int i = 1; i < metrics->count; i++) {
         if (scores->found[i] && (all || i == chosen)) {

@@ -76,6 +76,24 @@ static dpt_error *plan_activations(dpt_trainer *trainer, dpt_variant variant, in
     return NULL;
 }
 
+/* For molecules, that of samples from all over the set. */
+static dpt_error *typical_extent(dpt_dataset *set, int64_t rows, dpt_extent *extent)
+{
+    DPT_SCOPED_POOL(scratch);
+    int x = set ? dpt_schema_find(&set->schema, "x") : -1;
+    *extent = (dpt_extent){0};
+    if (x < 0 || set->schema.fields[x].layout != DPT_MOLECULE) {
+        return NULL;
+    }
+    int64_t *samples;
+    DPT_TRY(DPT_NEW(scratch, samples, rows));
+    for (int64_t row = 0; row < rows; row++) {
+        dpt_range part = dpt_share(set->schema.samples, row, rows);
+        samples[row] = part.first + part.count / 2;
+    }
+    return dpt_extent_of(set, x, samples, rows, extent);
+}
+
 static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
 {
     const dpt_setup *setup = &trainer->state.setup;
@@ -85,9 +103,15 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
     unsigned traits = DPT_HAS_TARGETS | DPT_TRAINS | DPT_UPDATES |
                       (recipe->train.accumulate > 1 ? DPT_ACCUMULATES : 0);
     int64_t activations = 0;
-    DPT_TRY(plan_activations(trainer, (dpt_variant){rows, traits}, &activations));
-    DPT_TRY(plan_activations(trainer, (dpt_variant){valid_rows, DPT_HAS_TARGETS}, &activations));
-    int64_t sample = dpt_shape_count(dpt_input_shape(setup)) +
+    dpt_variant training = {.rows = rows, .traits = traits};
+    dpt_variant validation = {.rows = valid_rows, .traits = DPT_HAS_TARGETS};
+    DPT_TRY(typical_extent(trainer->train, rows, &training.extent));
+    DPT_TRY(typical_extent(trainer->valid, valid_rows, &validation.extent));
+    DPT_TRY(plan_activations(trainer, training, &activations));
+    DPT_TRY(plan_activations(trainer, validation, &activations));
+    bool packed = training.extent.tokens > 0;
+    int64_t sample = (packed ? dpt_section_start(DPT_SECTION_COUNT, rows, training.extent) / rows
+                             : dpt_shape_count(dpt_input_shape(setup))) +
                      (setup->y.field.name ? dpt_shape_count(dpt_target_shape(setup)) : 0);
     double trained = (double)setup->parameters.trained_end;
     const struct {
@@ -101,7 +125,8 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
         {"batches", (double)(DPT_LOADER_SLOTS * rows + valid_rows) * (double)sample},
     };
     double total = 0;
-    DPT_TRY(dpt_buffer_print(text, "\nplanned memory of each rank\n"));
+    DPT_TRY(dpt_buffer_print(text, "\nplanned memory of each rank%s\n",
+                             packed ? ", for molecules of typical size" : ""));
     for (int i = 0; i < DPT_COUNT(parts); i++) {
         total += parts[i].floats;
         DPT_TRY(dpt_buffer_print(text, "%-12s %s\n", parts[i].name,

@@ -4,7 +4,12 @@
 
 #include <inttypes.h>
 
+/* Batches of molecules come in many sizes, but most fall into a few. */
+enum { MOST_PLANS = 32 };
+
 struct dpt_plan_entry {
+    dpt_pool *pool;
+    int64_t last_run;
     dpt_variant variant;
     dpt_program *program;
     float *ports[DPT_PORT_COUNT];
@@ -14,6 +19,10 @@ dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend,
                            bool trains, dpt_engine *engine)
 {
     *engine = (dpt_engine){.pool = pool, .team = team, .backend = backend, .setup = setup};
+    DPT_TRY(DPT_NEW(pool, engine->plans, MOST_PLANS));
+    for (int i = 0; i < MOST_PLANS; i++) {
+        DPT_TRY(dpt_pool_child(pool, &engine->plans[i].pool));
+    }
     int64_t trained = setup->parameters.trained_end;
     dpt_error *error = backend->reserve(backend, DPT_WEIGHTS, setup->parameters.end);
     if (!error && trains) {
@@ -29,31 +38,44 @@ dpt_error *dpt_engine_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend,
 static dpt_error *prepare(dpt_engine *engine, struct dpt_plan_entry *plan)
 {
     dpt_graph *g;
-    DPT_TRY(dpt_objective(engine->pool, engine->setup, engine->team, plan->variant, &g));
+    DPT_TRY(dpt_objective(plan->pool, engine->setup, engine->team, plan->variant, &g));
     for (dpt_value value = 1; value < g->tensor_count; value++) {
         const dpt_tensor *tensor = dpt_storage_of(g, value);
         if (tensor->space == DPT_PORTS && tensor->offset >= DPT_PORT_LOSS &&
             !plan->ports[tensor->offset]) {
-            DPT_TRY(DPT_NEW(engine->pool, plan->ports[tensor->offset], dpt_count_of(g, value)));
+            DPT_TRY(DPT_NEW(plan->pool, plan->ports[tensor->offset], dpt_count_of(g, value)));
         }
     }
-    return engine->backend->prepare(engine->backend, g, &plan->program);
+    dpt_program *program;
+    DPT_TRY(engine->backend->prepare(engine->backend, g, &program));
+    plan->program = program;
+    return NULL;
 }
 
-static dpt_error *find_plan(dpt_engine *engine, dpt_variant variant, struct dpt_plan_entry **plan)
+static bool is_for(const struct dpt_plan_entry *plan, dpt_variant variant)
 {
-    for (int i = 0; i < engine->plan_count; i++) {
-        *plan = &engine->plans[i];
-        if ((*plan)->variant.rows == variant.rows && (*plan)->variant.traits == variant.traits) {
-            return NULL;
-        }
+    return plan->program && plan->variant.rows == variant.rows &&
+           plan->variant.traits == variant.traits &&
+           plan->variant.extent.tokens == variant.extent.tokens &&
+           plan->variant.extent.pairs == variant.extent.pairs;
+}
+
+/* A new plan takes the place of the one that has waited longest. */
+static dpt_error *find_plan(dpt_engine *engine, dpt_variant variant, struct dpt_plan_entry **found)
+{
+    struct dpt_plan_entry *plan = engine->plans;
+    for (int i = 0; i < MOST_PLANS && !is_for(plan, variant); i++) {
+        struct dpt_plan_entry *other = &engine->plans[i];
+        plan = is_for(other, variant) || other->last_run < plan->last_run ? other : plan;
     }
-    DPT_TRY(DPT_RESERVE(engine->pool, engine->plans, engine->plan_count + 1));
-    *plan = &engine->plans[engine->plan_count];
-    **plan = (struct dpt_plan_entry){.variant = variant};
-    DPT_TRY(dpt_context(prepare(engine, *plan), "a batch of %" PRId64 " samples on one rank",
-                        variant.rows));
-    engine->plan_count++;
+    if (!is_for(plan, variant)) {
+        dpt_pool_clear(plan->pool);
+        *plan = (struct dpt_plan_entry){.pool = plan->pool, .variant = variant};
+        DPT_TRY(dpt_context(prepare(engine, plan), "a batch of %" PRId64 " samples on one rank",
+                            variant.rows));
+    }
+    plan->last_run = ++engine->runs;
+    *found = plan;
     return NULL;
 }
 
@@ -67,7 +89,7 @@ dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned t
     traits |= batch->may_be_missing[DPT_INPUT] ? DPT_HAS_MISSING_INPUTS : 0;
     traits |= batch->may_be_missing[target_role] ? DPT_HAS_MISSING_TARGETS : 0;
     struct dpt_plan_entry *plan;
-    DPT_TRY(find_plan(engine, (dpt_variant){batch->rows, traits}, &plan));
+    DPT_TRY(find_plan(engine, (dpt_variant){batch->rows, batch->packer.extent, traits}, &plan));
 
     float **ports = plan->ports;
     ports[DPT_PORT_X] = batch->values[DPT_INPUT];
@@ -85,6 +107,7 @@ dpt_error *dpt_engine_run(dpt_engine *engine, const dpt_batch *batch, unsigned t
         .detected = ports[DPT_PORT_DETECTED],
         .alarms = ports[DPT_PORT_ALARMS],
         .events = ports[DPT_PORT_EVENTS],
+        .terms = ports[DPT_PORT_TERMS],
         .place = ports[DPT_PORT_PLACE],
         .truth = ports[DPT_PORT_SQUARE] && !ports[DPT_PORT_TRUTH] ? target : ports[DPT_PORT_TRUTH],
     };

@@ -12,7 +12,7 @@ typedef struct dpt_engine {
     dpt_backend *backend;
     dpt_setup *setup;
     struct dpt_plan_entry *plans;
-    int plan_count;
+    int64_t runs;
 
     float rates[DPT_RATE_COUNT]; /* the caller's to set before an update */
     float *const *ports;         /* of the last run; NULL for those that it had no use for */

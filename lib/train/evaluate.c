@@ -148,6 +148,9 @@ dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores)
     DPT_TRY(run_all(evaluator));
     dpt_team_sum(team, evaluator->tally.sums, evaluator->tally.count);
     *scores = dpt_tally_scores(&evaluator->tally);
+    for (int i = 0; i < evaluator->tally.metrics->count; i++) {
+        scores->found[i] &= evaluator->tally.metrics->items[i].kind != DPT_LOSS_TERM;
+    }
     if (!evaluator->has_targets) {
         *scores = (dpt_scores){.samples = scores->samples};
     }

@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* After these come hits for each metric, and then each column's count, sum and sum of squares. */
+/* After these comes a sum for each metric that needs its own, and then each column's count, sum and
+ * sum of squares. */
 enum {
     COVERAGE = DPT_SUM_OF_LOSSES + 1,
     ABSOLUTE,
@@ -16,8 +17,8 @@ enum {
     DETECTED,
     ALARMS,
     EVENTS,
-    HITS,
-    COLUMNS = HITS + DPT_MOST_METRICS
+    OWN,
+    COLUMNS = OWN + DPT_MOST_METRICS
 };
 
 static const struct known {
@@ -92,6 +93,13 @@ dpt_error *dpt_metrics_choose(const dpt_recipe *recipe, dpt_metrics *metrics)
             metrics->items[metrics->count++] = entry->metric;
         }
     }
+    static const struct dpt_metric terms[DPT_LOSS_TERMS] = {
+        {"loss_student", DPT_LOSS_TERM, 0, false},
+        {"loss_teacher", DPT_LOSS_TERM, 1, false},
+        {"loss_distill", DPT_LOSS_TERM, 2, false}};
+    for (int i = 0; dpt_has_teacher(recipe) && i < DPT_LOSS_TERMS; i++) {
+        metrics->items[metrics->count++] = terms[i];
+    }
     for (int64_t i = 0; i < recipe->train.metrics.count; i++) {
         int position;
         DPT_TRY(
@@ -101,6 +109,9 @@ dpt_error *dpt_metrics_choose(const dpt_recipe *recipe, dpt_metrics *metrics)
     dpt_error *error = include(recipe, recipe->train.monitor, metrics, &metrics->monitor);
     if (!error && metrics->items[metrics->monitor].kind == DPT_ARI) {
         error = dpt_fail("only dpt-eval finds ari, so training cannot watch it");
+    }
+    if (!error && metrics->items[metrics->monitor].kind == DPT_LOSS_TERM) {
+        error = dpt_fail("validation runs the student alone, whose loss it calls loss");
     }
     return dpt_recipe_blame(recipe, "train.monitor", error);
 }
@@ -138,6 +149,15 @@ DPT_VECTORISED static void add_truth(double *moments, const float *truth, int64_
     }
 }
 
+static double own_part(const struct dpt_metric *metric, const dpt_outcome *outcome, int64_t row)
+{
+    if (metric->kind == DPT_LOSS_TERM && outcome->terms) {
+        return outcome->terms[row * DPT_LOSS_TERMS + metric->k];
+    }
+    return metric->kind == DPT_TOP_K && outcome->place && outcome->coverage[row] > 0 &&
+           !isnan(outcome->loss[row]) && outcome->place[row] < (float)metric->k;
+}
+
 void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome)
 {
     double *sums = tally->sums;
@@ -155,9 +175,8 @@ void dpt_tally_add(dpt_tally *tally, const dpt_outcome *outcome)
             sums[SQUARE] += outcome->square[row];
             add_truth(sums + COLUMNS, outcome->truth + row * tally->columns, tally->columns);
         }
-        for (int i = 0; outcome->place && i < tally->metrics->count; i++) {
-            sums[HITS + i] += outcome->coverage[row] > 0 && !isnan(outcome->loss[row]) &&
-                              outcome->place[row] < (float)tally->metrics->items[i].k;
+        for (int i = 0; (outcome->place || outcome->terms) && i < tally->metrics->count; i++) {
+            sums[OWN + i] += own_part(&tally->metrics->items[i], outcome, row);
         }
     }
 }
@@ -181,21 +200,21 @@ static dpt_error *save_sums(dpt_pool *pool, const dpt_tally *tally, const char *
 
 dpt_error *dpt_tally_save(dpt_pool *pool, const dpt_tally *tally, dpt_safetensors *file)
 {
-    static const char *const names[HITS] = {[DPT_SUM_OF_SAMPLES] = "samples",
-                                            [DPT_SUM_OF_LOSSES] = "loss",
-                                            [COVERAGE] = "coverage",
-                                            [ABSOLUTE] = "absolute",
-                                            [SQUARE] = "square",
-                                            [DETECTED] = "detected",
-                                            [ALARMS] = "alarms",
-                                            [EVENTS] = "events"};
-    for (int i = DPT_SPARE_SUMS; i < HITS; i++) {
+    static const char *const names[OWN] = {[DPT_SUM_OF_SAMPLES] = "samples",
+                                           [DPT_SUM_OF_LOSSES] = "loss",
+                                           [COVERAGE] = "coverage",
+                                           [ABSOLUTE] = "absolute",
+                                           [SQUARE] = "square",
+                                           [DETECTED] = "detected",
+                                           [ALARMS] = "alarms",
+                                           [EVENTS] = "events"};
+    for (int i = DPT_SPARE_SUMS; i < OWN; i++) {
         DPT_TRY(save_sums(pool, tally, names[i], (dpt_range){i, 1}, file));
     }
     for (int i = 0; i < tally->metrics->count; i++) {
         const struct dpt_metric *metric = &tally->metrics->items[i];
-        DPT_TRY(metric->kind == DPT_TOP_K
-                    ? save_sums(pool, tally, metric->name, (dpt_range){HITS + i, 1}, file)
+        DPT_TRY(metric->kind == DPT_TOP_K || metric->kind == DPT_LOSS_TERM
+                    ? save_sums(pool, tally, metric->name, (dpt_range){OWN + i, 1}, file)
                     : NULL);
     }
     return tally->columns
@@ -256,8 +275,9 @@ static double value_of(const dpt_tally *tally, int metric)
         return sums[DETECTED] / (sums[EVENTS] + sums[ALARMS] - sums[DETECTED]);
     case DPT_MISS_RATE:
         return (sums[EVENTS] - sums[DETECTED]) / sums[EVENTS];
+    case DPT_LOSS_TERM:
     case DPT_TOP_K:
-        return sums[HITS + metric] / sums[COVERAGE];
+        return sums[OWN + metric] / sums[COVERAGE];
     default:
         return NAN;
     }

@@ -14,12 +14,13 @@ typedef enum dpt_metric_kind {
     DPT_FAR,
     DPT_CSI,
     DPT_MISS_RATE,
-    DPT_TOP_K, /* accuracy is k = 1 */
-    DPT_AUC,   /* these two need all samples at once, so no tally gives them */
+    DPT_LOSS_TERM, /* number k, while a teacher trains */
+    DPT_TOP_K,     /* accuracy is k = 1 */
+    DPT_AUC,       /* these two need all samples at once, so no tally gives them */
     DPT_ARI,
 } dpt_metric_kind;
 
-enum { DPT_MOST_METRICS = 16 };
+enum { DPT_MOST_METRICS = 16, DPT_LOSS_TERMS = 3 };
 
 typedef struct dpt_metrics {
     struct dpt_metric {
@@ -42,8 +43,9 @@ typedef struct dpt_outcome {
     const float *loss;
     const float *coverage;          /* the part of its target that is not missing */
     const float *absolute, *square; /* mean errors in the target's own units */
-    const float *place;             /* how many classes rank above the true one */
-    const float *truth;             /* the whole target, in its own units */
+    const float *terms; /* the student's, the teacher's and the distillation's loss in turn */
+    const float *place; /* how many classes rank above the true one */
+    const float *truth; /* the whole target, in its own units */
     const float *detected, *alarms,
         *events; /* how many outputs are yes in both, in the model and in the target */
 } dpt_outcome;

@@ -50,8 +50,8 @@ static void measure_errors(dpt_graph *g, const dpt_setup *setup, dpt_comparison 
     comparison.output = in_own_units(g, transform, comparison.output);
     comparison.target = in_own_units(g, transform, comparison.target);
     dpt_value residual = dpt_residual(g, comparison);
-    report(g, dpt_sample_mean(g, dpt_unary(g, DPT_ABSOLUTE, residual)), DPT_PORT_ABSOLUTE);
-    report(g, dpt_sample_mean(g, dpt_unary(g, DPT_SQUARE, residual)), DPT_PORT_SQUARE);
+    report(g, dpt_mean_of_rows(g, dpt_unary(g, DPT_ABSOLUTE, residual)), DPT_PORT_ABSOLUTE);
+    report(g, dpt_mean_of_rows(g, dpt_unary(g, DPT_SQUARE, residual)), DPT_PORT_SQUARE);
     if (transform->count || setup->recipe.loss.last_frame) {
         report(g, comparison.target, DPT_PORT_TRUTH);
     }
@@ -87,19 +87,40 @@ static dpt_value coverage_of(dpt_graph *g, const dpt_loss *loss, dpt_comparison 
         return dpt_broadcast(g, dpt_scalar(g, 1),
                              DPT_SHAPE(dpt_shape_of(g, comparison.output).size[0], 1));
     }
-    dpt_value part = dpt_sample_mean(g, comparison.present);
+    dpt_value part = dpt_mean_of_rows(g, comparison.present);
     return loss->of_whole_samples ? dpt_unary(g, DPT_SIGN, part) : part;
 }
 
+static dpt_value weigh(dpt_graph *g, dpt_variant variant, dpt_value losses)
+{
+    return variant.traits & DPT_HAS_WEIGHTS
+               ? dpt_multiply(g, losses, dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)))
+               : losses;
+}
+
+/* A sample counts in all three terms alike: by its weight, and as far as it has a target. */
+static dpt_value add_teacher(dpt_graph *g, const dpt_recipe *recipe, dpt_variant variant,
+                             const dpt_model *model, dpt_comparison comparison,
+                             dpt_sample_losses student)
+{
+    comparison.output = model->teacher_output;
+    dpt_value teacher = weigh(g, variant, dpt_loss_of(recipe)->build(g, comparison));
+    dpt_value distill = weigh(g, variant, dpt_multiply(g, model->distillation, student.coverage));
+    report(g, dpt_join(g, (dpt_value[]){student.values, teacher, distill}, DPT_LOSS_TERMS, 1),
+           DPT_PORT_TERMS);
+    return dpt_add(g, dpt_add(g, student.values, teacher),
+                   dpt_scale(g, distill, recipe->distill.weight));
+}
+
 static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_variant variant,
-                                 dpt_value x, dpt_value output)
+                                 dpt_value x, const dpt_model *model)
 {
     const dpt_loss *loss = dpt_loss_of(&setup->recipe);
     dpt_value target =
         setup->y.field.name
             ? dpt_port(g, DPT_PORT_Y, dpt_shape_prepend(variant.rows, dpt_target_shape(setup)))
             : x;
-    dpt_comparison comparison = {.output = output,
+    dpt_comparison comparison = {.output = model->output,
                                  .target = dpt_compared_part(g, setup, target),
                                  .alpha = setup->recipe.loss.alpha,
                                  .gamma = setup->recipe.loss.gamma};
@@ -109,12 +130,11 @@ static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_varia
     if (setup->class_weights) {
         comparison.class_weights = dpt_constant(g, DPT_SHAPE(setup->outputs), setup->class_weights);
     }
-    dpt_sample_losses losses = {.values = loss->build(g, comparison)};
-    if (variant.traits & DPT_HAS_WEIGHTS) {
-        losses.values = dpt_multiply(g, losses.values,
-                                     dpt_port(g, DPT_PORT_WEIGHT, DPT_SHAPE(variant.rows, 1)));
-    }
+    dpt_sample_losses losses = {.values = weigh(g, variant, loss->build(g, comparison))};
     losses.coverage = coverage_of(g, loss, comparison);
+    if (model->with_teacher) {
+        losses.values = add_teacher(g, &setup->recipe, variant, model, comparison, losses);
+    }
     report(g, losses.values, DPT_PORT_LOSS);
     report(g, losses.coverage, DPT_PORT_COVERAGE);
     if (dpt_classifies(setup)) {
@@ -143,13 +163,14 @@ dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team,
 {
     DPT_TRY(dpt_graph_new(pool, &setup->parameters, graph));
     dpt_graph *g = *graph;
-    dpt_value x = dpt_port(g, DPT_PORT_X, dpt_shape_prepend(variant.rows, dpt_input_shape(setup)));
-    dpt_model model = {.x = x};
+    dpt_model model = dpt_model_at_port(g, setup, DPT_PORT_X, variant.rows, variant.extent);
+    dpt_value x = model.x;
     if (variant.traits & DPT_HAS_MISSING_INPUTS) {
         model.x = dpt_gate(g, x, dpt_unary(g, DPT_PRESENT, x));
     }
     if (variant.traits & DPT_TRAINS) {
         model.keys = dpt_port(g, DPT_PORT_KEYS, DPT_SHAPE(variant.rows, 2));
+        model.with_teacher = dpt_has_teacher(&setup->recipe);
         model.norm = setup->recipe.model.sync_batchnorm ? DPT_ALL_RANKS : DPT_THIS_RANK;
     }
     dpt_family_of(&setup->recipe)->build(g, &setup->recipe.model.architecture, &model);
@@ -162,7 +183,7 @@ dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team,
         report(g, model.embedding, DPT_PORT_EMBEDDING);
     }
     if (variant.traits & DPT_HAS_TARGETS) {
-        dpt_sample_losses losses = compare(g, setup, variant, x, model.output);
+        dpt_sample_losses losses = compare(g, setup, variant, x, &model);
         if (variant.traits & DPT_TRAINS) {
             dpt_optimize(g, &setup->recipe, team, variant.traits, losses);
         }

@@ -20,6 +20,7 @@ typedef enum dpt_port_name {
     DPT_PORT_DETECTED,
     DPT_PORT_ALARMS,
     DPT_PORT_EVENTS,
+    DPT_PORT_TERMS,
     DPT_PORT_TRUTH,      /* only where it is not the batch's own target */
     DPT_PORT_PREDICTION, /* probabilities, or values in the target's own units */
     DPT_PORT_EMBEDDING,
@@ -42,6 +43,7 @@ enum {
 
 typedef struct dpt_variant {
     int64_t rows;
+    dpt_extent extent;
     unsigned traits;
 } dpt_variant;
 

@@ -9,6 +9,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { MOST_LAYERS = 256 };
+
 static int section_length(const dpt_key *key)
 {
     return (int)strcspn(key->name, ".");
@@ -181,6 +183,34 @@ static dpt_error *complete(dpt_recipe *recipe, int index)
     return NULL;
 }
 
+static dpt_error *check_for_molecules(const dpt_recipe *recipe)
+{
+    static const char *const for_arrays[] = {"data.transform", "data.augment", "data.window"};
+    const dpt_architecture *sizes = &recipe->model.architecture;
+    for (int i = 0; i < DPT_COUNT(for_arrays); i++) {
+        if (dpt_recipe_setting(recipe, for_arrays[i])->text) {
+            return dpt_recipe_blame(recipe, for_arrays[i],
+                                    dpt_fail("it does not apply to molecules"));
+        }
+    }
+    if (sizes->hidden % sizes->heads) {
+        return dpt_recipe_blame(recipe, "model.heads",
+                                dpt_fail("%" PRId64
+                                         " does not divide model.hidden, which is %" PRId64,
+                                         sizes->heads, sizes->hidden));
+    }
+    if (sizes->layers > MOST_LAYERS) {
+        return dpt_recipe_blame(recipe, "model.layers",
+                                dpt_fail("there may be at most %d", MOST_LAYERS));
+    }
+    if (sizes->distilled_layers > sizes->layers) {
+        return dpt_recipe_blame(recipe, "distill.layers",
+                                dpt_fail("it is %" PRId64 ", but model.layers is only %" PRId64,
+                                         sizes->distilled_layers, sizes->layers));
+    }
+    return NULL;
+}
+
 static dpt_error *check_whole(const dpt_recipe *recipe)
 {
     if (!recipe->train.batch && !recipe->train.batch_per_rank) {
@@ -207,6 +237,7 @@ static dpt_error *check_whole(const dpt_recipe *recipe)
     if (recipe->data.framing.lead > INT32_MAX) {
         return dpt_recipe_blame(recipe, "data.lead", dpt_fail("no data set has that many frames"));
     }
+    DPT_TRY(family->takes_molecules ? check_for_molecules(recipe) : NULL);
     dpt_metrics metrics;
     return dpt_metrics_choose(recipe, &metrics);
 }
@@ -251,14 +282,16 @@ dpt_error *dpt_recipe_resolve(dpt_recipe *recipe, int ranks)
 
 dpt_error *dpt_recipe_print(dpt_buffer *text, const dpt_recipe *recipe)
 {
+    const char *previous = NULL;
     for (int i = 0; i < dpt_key_count; i++) {
         const char *name = dpt_keys[i].name;
         const char *value = recipe->settings[i].text;
         int length = section_length(&dpt_keys[i]);
-        if (i == 0 || strncmp(name, dpt_keys[i - 1].name, (size_t)length + 1) != 0) {
-            DPT_TRY(dpt_buffer_print(text, "%s[%.*s]\n", i ? "\n" : "", length, name));
+        if (value && (!previous || strncmp(name, previous, (size_t)length + 1) != 0)) {
+            DPT_TRY(dpt_buffer_print(text, "%s[%.*s]\n", previous ? "\n" : "", length, name));
         }
         if (value) {
+            previous = name;
             const char *quote = dpt_ini_needs_quotes(value) ? "\"" : "";
             DPT_TRY(
                 dpt_buffer_print(text, "%s = %s%s%s\n", name + length + 1, quote, value, quote));

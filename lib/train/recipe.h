@@ -37,6 +37,9 @@ typedef struct dpt_recipe {
         dpt_names freeze;
     } model;
     struct {
+        double weight; /* its layers are in the architecture */
+    } distill;
+    struct {
         int name;
         int balanced, last_frame;
         double alpha, gamma;
@@ -105,6 +108,11 @@ DPT_CHECKED dpt_error *dpt_recipe_check_resumes(const dpt_recipe *recipe, const 
 static inline const dpt_family *dpt_family_of(const dpt_recipe *recipe)
 {
     return dpt_family_at(recipe->model.family);
+}
+
+static inline bool dpt_has_teacher(const dpt_recipe *recipe)
+{
+    return recipe->model.architecture.distilled_layers > 0;
 }
 
 static inline const dpt_loss *dpt_loss_of(const dpt_recipe *recipe)

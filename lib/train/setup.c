@@ -36,6 +36,13 @@ static dpt_error *check_input(const dpt_setup *setup)
 {
     const dpt_family *family = dpt_family_of(&setup->recipe);
     dpt_shape shape = dpt_input_shape(setup);
+    if (family->takes_molecules != (setup->x.field.layout == DPT_MOLECULE)) {
+        return family->takes_molecules
+                   ? dpt_fail("%s takes molecules, but x holds none; pack an SDF file",
+                              family->name)
+                   : dpt_fail("%s takes numbers, but x holds molecules; use graph_transformer",
+                              family->name);
+    }
     if (family->spatial_axes == 0 ||
         shape.axes == family->takes_frames + 1 + family->spatial_axes) {
         return NULL;
@@ -64,13 +71,23 @@ dpt_value dpt_compared_part(dpt_graph *g, const dpt_setup *setup, dpt_value all)
                               : all);
 }
 
+dpt_model dpt_model_at_port(dpt_graph *g, const dpt_setup *setup, int port, int64_t rows,
+                            dpt_extent extent)
+{
+    dpt_shape shape = dpt_family_of(&setup->recipe)->takes_molecules
+                          ? DPT_SHAPE(dpt_section_start(DPT_SECTION_COUNT, rows, extent))
+                          : dpt_shape_prepend(rows, dpt_input_shape(setup));
+    return (dpt_model){.x = dpt_port(g, port, shape), .rows = rows, .extent = extent};
+}
+
 static dpt_error *declare_parameters(dpt_setup *setup)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_graph *g;
     setup->parameters = (dpt_parameters){.pool = setup->recipe.pool};
     DPT_TRY(dpt_graph_new(scratch, &setup->parameters, &g));
-    dpt_model model = {.x = dpt_port(g, 0, dpt_shape_prepend(1, dpt_input_shape(setup)))};
+    dpt_model model = dpt_model_at_port(g, setup, 0, 1, (dpt_extent){2, 4});
+    model.with_teacher = dpt_has_teacher(&setup->recipe);
     dpt_family_of(&setup->recipe)->build(g, &setup->recipe.model.architecture, &model);
     DPT_TRY(dpt_graph_error(g));
     setup->output_shape = dpt_shape_drop_first(dpt_shape_of(g, model.output));

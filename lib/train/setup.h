@@ -44,6 +44,10 @@ static inline dpt_shape dpt_target_shape(const dpt_setup *setup)
                             setup->recipe.data.framing);
 }
 
+/* A model whose input is a port with a batch of this size. */
+dpt_model dpt_model_at_port(dpt_graph *g, const dpt_setup *setup, int port, int64_t rows,
+                            dpt_extent extent);
+
 /* What the loss sees of a batch's outputs or targets, as samples x outputs. */
 dpt_value dpt_compared_part(dpt_graph *g, const dpt_setup *setup, dpt_value all);
 

@@ -176,8 +176,9 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
     DPT_TRY(check_sets(trainer));
     DPT_TRY(dpt_survey(team, trainer->train, trainer->valid, known_input, setup));
     if (init) {
-        DPT_TRY(dpt_team_agree(
-            team, dpt_context(dpt_weights_check(setup, &trainer->source), "--init %s", init)));
+        dpt_error *error = dpt_weights_share_student(trainer->source_pool, setup, &trainer->source);
+        error = error ? error : dpt_weights_check(setup, &trainer->source);
+        DPT_TRY(dpt_team_agree(team, dpt_context(error, "--init %s", init)));
     }
     warn_of_idle_monitor(trainer);
     int64_t steps_per_epoch = dpt_steps_per_epoch(&trainer->order);

@@ -100,10 +100,10 @@ dpt_error *dpt_task_from_fields(const dpt_dataset *train, dpt_setup *setup)
         return dpt_setup_shape(setup, &fields[x], NULL);
     }
     DPT_TRY(find_target(train, recipe, &y));
+    DPT_TRY(dpt_setup_shape(setup, &fields[x], &fields[y]));
     if (fields[y].classes.count && recipe->data.target_transform.count) {
         return dpt_recipe_blame(recipe, "data.target_transform",
                                 dpt_fail("y holds named classes, not numbers"));
     }
-    DPT_TRY(dpt_setup_shape(setup, &fields[x], &fields[y]));
     return dpt_classifies(setup) ? check_classes(setup) : check_quantities(setup);
 }

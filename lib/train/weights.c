@@ -28,6 +28,38 @@ dpt_error *dpt_weights_draw(dpt_engine *engine)
                                   weights);
 }
 
+static bool has_prefixed(const dpt_safetensors *weights, const char *prefix)
+{
+    bool found = false;
+    for (int i = 0; i < weights->count; i++) {
+        found |= dpt_starts_with(weights->arrays[i].name, prefix);
+    }
+    return found;
+}
+
+dpt_error *dpt_weights_share_student(dpt_pool *pool, const dpt_setup *setup,
+                                     dpt_safetensors *weights)
+{
+    static const char *const prefixes[] = {"student.", "teacher."};
+    if (!dpt_family_of(&setup->recipe)->takes_molecules || has_prefixed(weights, prefixes[1])) {
+        return NULL;
+    }
+    dpt_safetensors shared = {0};
+    for (int i = 0; i < weights->count; i++) {
+        dpt_array array = weights->arrays[i];
+        const char *bare =
+            array.name + (dpt_starts_with(array.name, prefixes[0]) ? strlen(prefixes[0]) : 0);
+        for (int role = 0; role <= dpt_has_teacher(&setup->recipe); role++) {
+            char *name;
+            DPT_TRY(dpt_format(pool, &name, "%s%s", prefixes[role], bare));
+            array.name = name;
+            DPT_TRY(dpt_safetensors_add(pool, &shared, array));
+        }
+    }
+    *weights = shared;
+    return NULL;
+}
+
 static dpt_error *check_tensor(const dpt_parameter *parameter, const dpt_array *array)
 {
     if (!dpt_shape_equal(array->shape, parameter->shape)) {

@@ -31,6 +31,8 @@ static void print_field(const dpt_field *field)
 {
     if (field->layout == DPT_TEXT) {
         printf("  %-10s text", field->name);
+    } else if (field->layout == DPT_MOLECULE) {
+        printf("  %-10s molecules of up to %" PRId64 " atoms", field->name, field->shape.size[0]);
     } else if (field->classes.count) {
         printf("  %-10s %" PRId64 " classes: %s", field->name, field->classes.count,
                dpt_names_phrase(&field->classes).text);

@@ -1,10 +1,11 @@
 #include "import/pack.h"
+#include "data/molecule.h"
 #include "dpt-shard/shard.h"
 #include "import/resize.h"
 
 #include <string.h>
 
-static dpt_pack_options settings;
+static dpt_pack_options settings = {.screening.most_atoms = 256};
 static const char *resize;
 static const char *orientation;
 
@@ -13,6 +14,10 @@ static const cli_option options[] = {
     {"resize", 0, CLI_TEXT, &resize, "DxHxW", "bring volumes to this size, or with HxW frames"},
     {"orient", 0, CLI_TEXT, &orientation, "AXES",
      "where volumes' axes are to point, such as RAS (as the first's do)"},
+    {"skip-bad", 0, CLI_FLAG, &settings.screening.skip_bad, NULL,
+     "drop broken or oversized SDF records, with their targets"},
+    {"max-atoms", 0, CLI_COUNT, &settings.screening.most_atoms, "N",
+     "the largest molecule to take (256)"},
     {0},
 };
 
@@ -28,6 +33,9 @@ static dpt_error *run(cli_call *call)
     if (orientation) {
         memcpy(settings.cohort.orientation, orientation, sizeof settings.cohort.orientation);
     }
+    if (settings.screening.most_atoms > DPT_MOST_ATOMS) {
+        return dpt_fail_usage("--max-atoms can be at most %d", DPT_MOST_ATOMS);
+    }
     DPT_TRY(output_reserve(call, &out));
     DPT_TRY(dpt_pack_open(call->pool, call->operands, call->operand_count, &settings, &pack));
     DPT_TRY(output_start(call, pack.schema, &out));
@@ -38,7 +46,7 @@ static dpt_error *run(cli_call *call)
 const cli_command pack_command = {
     .name = "pack",
     .synopsis = "[-o DIR] [OPTION]... NAME=FILE[:PART]...",
-    .summary = "Make a data set from .npy, HDF5, .h5ad, 10x, CSV, NIfTI, NetCDF or PNG files.",
+    .summary = "Make a data set from .npy, HDF5, .h5ad, 10x, CSV, NIfTI, NetCDF, PNG or SDF files.",
     .options = {output_options, options},
     .least_operands = 1,
     .most_operands = CLI_ANY,

@@ -5,7 +5,7 @@ static int64_t samples, seed;
 
 static const cli_option options[] = {
     {"samples", 0, CLI_COUNT, &samples, "N",
-     "how many (4000 cells, 20000 jets, 200 volumes, 600 frames)"},
+     "how many (4000 cells, 20000 jets, 200 volumes, 4000 molecules, 600 frames)"},
     {"seed", 0, CLI_NUMBER, &seed, "N", "another seed gives other samples of the same problem (0)"},
     {0},
 };
@@ -18,7 +18,7 @@ static dpt_error *run(cli_call *call)
     DPT_TRY(output_reserve(call, &out));
     DPT_TRY(output_start(call, synthesizer.schema, &out));
     for (int64_t sample = 0; sample < synthesizer.schema.samples; sample++) {
-        dpt_synthesize(&synthesizer, sample);
+        DPT_TRY(dpt_synthesize(&synthesizer, sample));
         DPT_TRY(dpt_writer_add(out.writer, synthesizer.cells));
     }
     return output_finish(&out);
@@ -26,7 +26,7 @@ static dpt_error *run(cli_call *call)
 
 const cli_command synth_command = {
     .name = "synth",
-    .synopsis = "[-o DIR] [OPTION]... cells|jets|volumes|radar",
+    .synopsis = "[-o DIR] [OPTION]... cells|jets|volumes|molecules|radar",
     .summary = "Make a synthetic data set to try dpt on.",
     .options = {output_options, options},
     .least_operands = 1,

@@ -65,12 +65,22 @@ total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '
     echo "# $(cat scores.json)" >&3
 }
 
+@test "public molecules: the student learns the gap to 0.33 eV" {
+    needs_data LIBCSV
+    stem=$DPT_DATA/molecules/qm9_tenth
+    dpt-shard pack "x=$stem.sdf.gz" "y=$stem.csv:gap" | dpt-shard split --valid 0.2 -o molecules
+    timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o run "$recipes/learn-molecules.ini"
+    dpt-eval run/last.ckpt molecules/valid | tee scores.json | holds '.mae <= 0.0121'
+    echo "# $(cat scores.json)" >&3
+}
+
 @test "the examples run on synthetic data" {
     needs_package MPI
     examples=$BATS_TEST_DIRNAME/../../examples
     timeout 600 "$examples/volumes/run" train.epochs=1 | holds '.samples == 40 and .mae > 0'
     timeout 600 "$examples/radar/run" train.steps=3 | holds '.samples == 142 and has("csi")'
-    for name in volumes radar; do
+    timeout 600 "$examples/molecules/run" | holds '.samples == 800 and .r2 > 0.6'
+    for name in volumes radar molecules; do
         [[ -s $name-curves.svg ]]
         dpt-train --dry-run -o full "$examples/$name/full.ini"
     done

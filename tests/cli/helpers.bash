@@ -126,6 +126,16 @@ image_problems() {
         '[train]' 'batch = 5' 'epochs = 2' '[log]' 'every = 1' >volumes.ini
 }
 
+# A student and a teacher with dropout on 29 molecules; an epoch's last batch has two.
+molecule_problem() {
+    dpt-shard synth --samples 29 -o molecules molecules
+    printf '%s\n' '[data]' 'train = molecules' 'valid = molecules' 'target_transform = standardize' \
+        '[model]' 'family = graph_transformer' 'hidden = 24' 'layers = 2' 'heads = 3' \
+        'feedforward = 16' 'dropout = 0.2' '[distill]' 'layers = 2' 'weight = 0.1' \
+        '[loss]' 'name = mse' '[optimizer]' 'name = sgd' 'lr = 0.05' \
+        '[train]' 'batch = 9' 'epochs = 2' '[log]' 'every = 1' >molecules.ini
+}
+
 # start_endless COMMAND...: starts a long run into ./run in the background, and waits for a
 # checkpoint. The process is $trainer; teardown ends it.
 start_endless() {

@@ -73,9 +73,10 @@ srun() { timeout -k 5 120 srun "$@" </dev/null; }
     same "$(column run train step)" "$(seq $((step + 3)) | xargs)"
 }
 
-@test "batch norm and augmentation on two nodes follow one rank" {
+@test "batch norm, augmentation and packed molecules on two nodes follow one rank" {
     image_problems
-    for name in radar volumes; do
+    molecule_problem
+    for name in radar volumes molecules; do
         dpt-train -o "$name-1" "$name.ini"
         srun --mpi=pmix -N2 -n4 dpt-train -o "$name-4" "$name.ini"
         same_losses "$name-1" "$name-4" 1e-4

@@ -3,6 +3,7 @@
 With DPT_DATA both train on the public data, and without it on random arrays of the same shapes.
 """
 
+import gzip
 import json
 import os
 import shutil
@@ -19,7 +20,8 @@ import netCDF4
 import nibabel
 import numpy as np
 import pandas as pd
-from tools import dpt, logged, pack
+from sdf_samples import write_sdf
+from tools import dpt, logged
 
 HERE = Path(__file__).resolve().parent
 ROUNDS, RANKS = 3, 2
@@ -52,6 +54,19 @@ def volumes(data: Path | None) -> dict[str, np.ndarray]:
     x = np.stack([file.get_fdata() for file in files])
     x = (x - x.mean((1, 2, 3), keepdims=True)) / x.std((1, 2, 3), keepdims=True)
     return {"x": x[:, None].astype(np.float32), "y": table.Age.to_numpy(np.float32)}
+
+
+def molecules(data: Path | None) -> dict[str, np.ndarray]:
+    """x has the text of each SDF record."""
+    if not data:
+        rng = np.random.default_rng(0)
+        write_sdf("random.sdf", rng.normal(18, 3, 1000).clip(3, 29).astype(int).tolist())
+        text, y = Path("random.sdf").read_text(), rng.standard_normal(1000)
+    else:
+        text = gzip.decompress((data / "molecules/qm9_tenth.sdf.gz").read_bytes()).decode()
+        y = 27.211 * pd.read_csv(data / "molecules/qm9_tenth.csv").gap.to_numpy()
+    records = [record + "$$$$\n" for record in text.split("$$$$\n")[:-1]]
+    return {"x": np.array(records, object), "y": y.astype(np.float32)}
 
 
 def radar(data: Path | None) -> dict[str, np.ndarray]:
@@ -103,17 +118,25 @@ def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
     return warm_median(json.loads(outputs[0].splitlines()[-1])["seconds"])
 
 
+def save(stem: str, values: np.ndarray) -> str:
+    if values.dtype == object:
+        Path(f"{stem}.sdf").write_text("".join(values))
+        return f"{stem}.sdf"
+    np.save(f"{stem}.npy", np.ascontiguousarray(values))
+    return f"{stem}.npy"
+
+
 def compare(name: str, fields: dict[str, np.ndarray], cores: list[int]) -> None:
     order = np.random.default_rng(0).permutation(len(fields["x"]))
-    pack(name, **{key: np.ascontiguousarray(values[order]) for key, values in fields.items()})
+    files = {key: save(f"{name}.{key}", values[order]) for key, values in fields.items()}
+    dpt("shard", "pack", "-o", name, *(f"{key}={path}" for key, path in files.items()))
     recipe = HERE.parent / f"recipes/speed-{name}.ini"
-    arrays = [f"{name}.{key}.npy" for key in fields]
     ours, theirs = [], []
     for turn in range(ROUNDS):
         ours.append(time_dpt(recipe, name, f"{name}-{turn}"))
-        theirs.append(time_pytorch(recipe, arrays, cores))
+        theirs.append(time_pytorch(recipe, list(files.values()), cores))
     times = f"{1e3 * min(ours):10.2f} {1e3 * min(theirs):12.2f}"
-    print(f"{name:8} {times} {min(theirs) / min(ours):7.2f}", flush=True)
+    print(f"{name:9} {times} {min(theirs) / min(ours):7.2f}", flush=True)
 
 
 def main() -> None:
@@ -124,10 +147,10 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     data = Path(os.environ["DPT_DATA"]).resolve() if os.environ.get("DPT_DATA") else None
     print(f"{RANKS} ranks on cores {cores}, {'public' if data else 'synthetic'} data")
-    print("workload    dpt, ms  PyTorch, ms   ratio")
+    print("workload     dpt, ms  PyTorch, ms   ratio")
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
-        for workload in (cells, jets, volumes, radar):
+        for workload in (cells, jets, volumes, molecules, radar):
             if workload.__name__ in (sys.argv[1:] or [workload.__name__]):
                 compare(workload.__name__, workload(data), cores)
 

@@ -149,3 +149,73 @@ class ConvLstm(nn.Module):
             x = F.interpolate(x, skip.shape[2:], mode="bilinear", align_corners=False)
             x = level(torch.cat([x, skip], 1))
         return self.head(x).unflatten(0, batch_time)
+
+
+class PairAttentionLayer(nn.Module):
+    """A post-norm transformer layer whose scores also read a vector for each pair of tokens."""
+
+    def __init__(self, hidden: int, heads: int, feedforward: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.qkv = nn.Linear(hidden, 3 * hidden)
+        self.pair = nn.Linear(hidden, 2 * (hidden // heads))
+        self.out = nn.Linear(hidden, hidden)
+        self.attention_norm = nn.LayerNorm(hidden)
+        self.up = nn.Linear(hidden, feedforward)
+        self.down = nn.Linear(feedforward, hidden)
+        self.feedforward_norm = nn.LayerNorm(hidden)
+
+    def forward(self, x: Tensor, pairs: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        for_query, for_key = self.pair(pairs).chunk(2, -1)
+        scores = (
+            q @ k.mT
+            + torch.einsum("bhid,bijd->bhij", q, for_query)
+            + torch.einsum("bhjd,bijd->bhij", k, for_key)
+        ) * q.shape[-1] ** -0.5
+        scores = scores.masked_fill(~real[:, None, None, :], -1e7)  # -inf would give 0 * inf
+        mixed = (scores.softmax(-1) @ v).transpose(1, 2).flatten(2)
+        x = self.attention_norm(x + F.dropout(self.out(mixed), self.dropout, self.training))
+        fed = self.down(F.gelu(self.up(x)))
+        return self.feedforward_norm(x + F.dropout(fed, self.dropout, self.training)), scores
+
+
+class GraphTransformer(nn.Module):
+    """Molecules to one number. Token 0 is a learned virtual atom; molecules.py has the features."""
+
+    ATOM_CATEGORIES = (119, 9, 7, 2)  # atomic number, degree, formal charge + 3, in a ring
+    PAIR_CATEGORIES = (5, 17)  # bond type (0: none), hops
+
+    def __init__(
+        self, hidden: int, layers: int, heads: int, feedforward: int, dropout: float, outputs: int
+    ) -> None:
+        super().__init__()
+        self.atom_embeddings = nn.ModuleList(nn.Embedding(n, hidden) for n in self.ATOM_CATEGORIES)
+        self.pair_embeddings = nn.ModuleList(nn.Embedding(n, hidden) for n in self.PAIR_CATEGORIES)
+        self.distance = nn.Linear(1, hidden)
+        self.virtual_atom = nn.Parameter(torch.randn(hidden))
+        self.virtual_pair = nn.Parameter(torch.randn(hidden))
+        self.atom_norm = nn.LayerNorm(hidden)
+        self.pair_norm = nn.LayerNorm(hidden)
+        self.layers = nn.ModuleList(
+            PairAttentionLayer(hidden, heads, feedforward, dropout) for _ in range(layers)
+        )
+        self.head = nn.Sequential(nn.Linear(hidden, hidden), nn.Tanh(), nn.Linear(hidden, outputs))
+
+    def forward(
+        self, atoms: Tensor, pairs: Tensor, distances: Tensor, real: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Inputs are padded, with a slot at index 0 for the virtual atom. Returns scores too."""
+        virtual = torch.arange(real.shape[1], device=real.device) == 0
+        x = sum(table(atoms[..., i]) for i, table in enumerate(self.atom_embeddings))
+        s = sum(table(pairs[..., i]) for i, table in enumerate(self.pair_embeddings))
+        s = s + self.distance(distances[..., None])
+        x = self.atom_norm(torch.where(virtual[:, None], self.virtual_atom, x))
+        s = self.pair_norm(
+            torch.where((virtual[:, None] | virtual)[..., None], self.virtual_pair, s)
+        )
+        all_scores = []
+        for layer in self.layers:
+            x, scores = layer(x, s, real)
+            all_scores.append(scores)
+        return self.head(x[:, 0]), all_scores

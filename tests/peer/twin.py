@@ -1,6 +1,6 @@
 """Trains a dpt recipe with PyTorch: the oracle for dpt's numbers, and its peer for speed.
 
-    python twin.py RECIPE X.npy [Y.npy]
+    python twin.py RECIPE X.{npy,sdf} [Y.npy]
 
 So started, it is one rank of tuned DistributedDataParallel, given RANK, WORLD_SIZE, MASTER_ADDR and
 MASTER_PORT, and rank 0 prints each step's loss and seconds as JSON. The arrays are transformed
@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import models
+import molecules
 import numpy as np
 import torch
 import torch.distributed as dist
@@ -42,6 +43,11 @@ def build_model(recipe: Recipe, shape: tuple[int, ...]) -> nn.Module:
         case "mlp":
             dropout = m.getfloat("dropout", 0)
             return models.Mlp(math.prod(shape), m.getints("widths"), outputs, dropout)
+        case "graph_transformer":
+            sizes = [m.getint(key) for key in ("hidden", "layers", "heads", "feedforward")]
+            sizes += [m.getfloat("dropout", 0), outputs]
+            names = ["student", "teacher"] if recipe.has_section("distill") else ["student"]
+            return nn.ModuleDict({name: models.GraphTransformer(*sizes) for name in names})
         case "resnet3d":
             sizes = m.getints("depths"), m.getint("width"), m["block"] == "bottleneck"
             return models.ResNet3d(shape[0], *sizes, m.getint("head"), outputs)
@@ -58,6 +64,13 @@ def dice(logits: Tensor, targets: Tensor) -> Tensor:
     return 1 - ((2 * (p * y).sum(1) + 1e-8) / (p.sum(1) + y.sum(1) + 1e-8)).mean()
 
 
+def attention_distillation(student: list[Tensor], teacher: list[Tensor], real: Tensor) -> Tensor:
+    """The symmetric cross-entropy: summed over heads, and averaged over layers and real tokens."""
+    s, t = torch.stack(student, 1).log_softmax(-1), torch.stack(teacher, 1).log_softmax(-1)
+    per_token = -(t.exp() * s + s.exp() * t).sum((2, 4)).mean(1) / 2
+    return ((per_token * real).sum(1) / real.sum(1)).mean()
+
+
 class Objective(nn.Module):
     """A model with its loss: a batch in, one number out."""
 
@@ -66,14 +79,32 @@ class Objective(nn.Module):
         self.model, self.loss = model, recipe["loss"]["name"]
         self.focus = recipe["loss"].getfloat("alpha", 1), recipe["loss"].getfloat("gamma", 2)
         self.last_frame = recipe["loss"].get("frames") == "last"
+        self.distilled_layers = recipe.getint("distill", "layers", fallback=0)
+        self.distill_weight = recipe.getfloat("distill", "weight", fallback=0)
         weights = None
         if recipe["loss"].get("class_weights") == "balanced":
             counts = torch.bincount(y, minlength=recipe["model"].getint("outputs")).float()
             weights = counts.max() / counts.clamp(min=1)
         self.register_buffer("class_weights", weights)
 
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        output = self.model(x)
+    def forward(self, x: Tensor | list[Tensor], y: Tensor) -> Tensor:
+        if isinstance(x, Tensor):
+            return self.compare(self.model(x), y)
+        student, *others = self.terms(x, y)
+        return student + others[0] + self.distill_weight * others[1] if others else student
+
+    def terms(self, x: list[Tensor], y: Tensor) -> list[Tensor]:
+        """The student's loss on molecules, and with a teacher its own and the distillation's."""
+        atoms, pairs, distances, real = x
+        output, scores = self.model["student"](atoms, pairs, torch.zeros_like(distances), real)
+        if "teacher" not in self.model:
+            return [self.compare(output, y)]
+        taught, teacher_scores = self.model["teacher"](*x)
+        n = self.distilled_layers
+        distillation = attention_distillation(scores[:n], teacher_scores[:n], real)
+        return [self.compare(output, y), self.compare(taught, y), distillation]
+
+    def compare(self, output: Tensor, y: Tensor) -> Tensor:
         if self.last_frame:
             output, y = output[:, -1], y[:, -1]
         if self.loss == "focal":
@@ -105,7 +136,11 @@ def build_optimizer(recipe: Recipe, model: nn.Module, fused: bool) -> torch.opti
 
 
 def train(
-    recipe: Recipe, objective: nn.Module, x: Tensor, y: Tensor, tuned: bool = False
+    recipe: Recipe,
+    objective: nn.Module,
+    x: Tensor | molecules.Padded,
+    y: Tensor,
+    tuned: bool = False,
 ) -> tuple[list[float], list[float]]:
     """Gives this rank's part of each step's loss, and each step's seconds."""
     rank, world = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
@@ -134,12 +169,17 @@ def train(
 
 def main(recipe_path: str, *array_paths: str) -> None:
     recipe = read_recipe(Path(recipe_path))
-    arrays = [torch.from_numpy(np.load(path)) for path in array_paths]
+    arrays = [
+        molecules.Padded(molecules.read_sdf(Path(path)))
+        if path.endswith(".sdf")
+        else torch.from_numpy(np.load(path))
+        for path in array_paths
+    ]
     x, y = arrays[0], arrays[-1]
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("medium")  # sends products to oneDNN
     dist.init_process_group("gloo")
-    model = build_model(recipe, x.shape[1:])
+    model = build_model(recipe, x.shape[1:] if isinstance(x, Tensor) else ())
     three_d = isinstance(model, models.ResNet3d)
     model.to(memory_format=torch.channels_last_3d if three_d else torch.channels_last)
     objective = Objective(recipe, model, y)

@@ -1,6 +1,7 @@
 #include "cases.h"
 
 #include "base/random.h"
+#include "graph/ragged.h"
 #include "model/layers.h"
 #include "model/loss.h"
 
@@ -113,6 +114,59 @@ static dpt_value mean_of_image(dpt_graph *g, const dpt_value *in, int function)
     return dpt_mean_of_image(g, dpt_unary(g, (dpt_function)function, in[0]));
 }
 
+/* Every row occurs if there are enough indices, and so does -1. */
+static dpt_value indices_below(dpt_graph *g, int64_t rows, int64_t count)
+{
+    float *indices = NULL;
+    if (!dpt_graph_check(g, DPT_NEW(g->pool, indices, count))) {
+        return 0;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        indices[i] = (float)(dpt_permute(1, count, i) % (rows + 1) - 1);
+    }
+    return dpt_constant(g, DPT_SHAPE(count), indices);
+}
+
+static dpt_value gather(dpt_graph *g, const dpt_value *in, int count)
+{
+    return dpt_gather(g, in[0], indices_below(g, dpt_shape_of(g, in[0]).size[0], count));
+}
+
+static dpt_value scatter(dpt_graph *g, const dpt_value *in, int kind)
+{
+    return dpt_scatter(g, (dpt_fold)kind, in[0],
+                       indices_below(g, 5, dpt_shape_of(g, in[0]).size[0]), 5);
+}
+
+static dpt_value log_softmax_within(dpt_graph *g, const dpt_value *in, int offset)
+{
+    dpt_value indices = indices_below(g, 4, dpt_shape_of(g, in[0]).size[0]);
+    dpt_value named = dpt_binary(g, DPT_GREATER, dpt_flatten(g, indices), dpt_scalar(g, -1));
+    dpt_value x = dpt_gate(g, dpt_add(g, in[0], dpt_scalar(g, offset)), named);
+    return dpt_log_softmax_within(g, x, indices, 6);
+}
+
+/* Three heads over samples of 26 tokens and 426 pairs, in room for 28 and 430. With their
+ * gradients, the three forms take in all nine. */
+static dpt_value contract(dpt_graph *g, const dpt_value *in, int form)
+{
+    static const dpt_indexing forms[][3] = {{DPT_BY_QUERY, DPT_BY_KEY, DPT_BY_PAIR_AND_HEAD},
+                                            {DPT_BY_QUERY, DPT_BY_PAIR, DPT_BY_PAIR_AND_HEAD},
+                                            {DPT_BY_KEY, DPT_BY_PAIR_AND_HEAD, DPT_BY_PAIR}};
+    static const float sizes[] = {5, 1, 20};
+    dpt_shape tokens = dpt_shape_of(g, in[0]);
+    dpt_packing packing = {dpt_constant(g, DPT_SHAPE(tokens.size[0] ? 3 : 0), sizes),
+                           tokens.size[0], tokens.size[0] ? 430 : 0, 3, tokens.size[1] / 3};
+    return dpt_contract(g, packing, (dpt_factor){in[0], forms[form][0]},
+                        (dpt_factor){in[1], forms[form][1]}, forms[form][2]);
+}
+
+static dpt_value layer_norm(dpt_graph *g, const dpt_value *in, int offset)
+{
+    return dpt_layer_norm(g, dpt_add(g, in[0], dpt_scalar(g, offset)),
+                          (dpt_layer_tensors){in[1], in[2]});
+}
+
 /* The last sample's mask is missing in part. */
 static dpt_value mask_loss(dpt_graph *g, const dpt_value *in, int index)
 {
@@ -155,6 +209,8 @@ const operator_case operator_cases[] = {
     {"sigmoid", unary, DPT_SIGMOID, {S(5, 37)}, false},
     {"tanh", unary, DPT_TANH, {S(5, 37)}, false},
     {"softplus", unary, DPT_SOFTPLUS, {S(5, 37)}, false},
+    {"erf", unary, DPT_ERF, {S(5, 37)}, false},
+    {"gelu", unary, DPT_GELU, {S(5, 37)}, false},
     {"relu", unary, DPT_RELU, {S(5, 7)}, false},
     {"sign", unary, DPT_SIGN, {S(5, 7)}, false},
     {"present", unary, DPT_PRESENT, {S(5, 7)}, false},
@@ -208,6 +264,19 @@ const operator_case operator_cases[] = {
     {"convolve no samples", convolve, 1, {S(0, 4, 4, 3), S(2, 3, 3, 3)}, false},
     {"max pool in 2-D", max_pool, 2, {S(2, 6, 7, 19)}, false},
     {"max pool with overlap", max_pool, 3, {S(2, 5, 4, 7, 3)}, false},
+    {"gather", gather, 19, {S(4, 7)}, false},
+    {"gather many", gather, 701, {S(9, 301)}, false},
+    {"gather nothing", gather, 0, {S(4, 7)}, false},
+    {"scatter sums", scatter, DPT_SUM, {S(19, 3)}, false},
+    {"scatter no rows", scatter, DPT_SUM, {S(0, 3)}, false},
+    {"scatter maxima", scatter, DPT_MAXIMUM, {S(19, 3)}, false},
+    {"log_softmax within groups", log_softmax_within, 90, {S(19, 3)}, false},
+    {"contract queries and keys", contract, 0, {S(28, 81), S(28, 81)}, false},
+    {"contract wide heads", contract, 0, {S(28, 480), S(28, 480)}, false},
+    {"contract queries and pairs", contract, 1, {S(28, 81), S(430, 27)}, false},
+    {"contract over heads", contract, 2, {S(28, 3), S(430, 3)}, false},
+    {"contract no samples", contract, 0, {S(0, 6), S(0, 6)}, false},
+    {"layer norm", layer_norm, 20, {S(5, 37), S(37), S(37)}, false},
     {"statistics", statistics, false, {S(301, 7, 3)}, false},
     {"statistics, wide and pooled", statistics, true, {S(701, 131)}, false},
     {"statistics of one row", statistics, true, {S(1, 3)}, false},

@@ -51,6 +51,10 @@ static double apply(dpt_function function, double a, double b)
         return tanh(a);
     case DPT_SOFTPLUS:
         return log(1 + exp(a));
+    case DPT_ERF:
+        return 1 - erfc(a);
+    case DPT_GELU:
+        return a * erfc(-a / sqrt(2)) / 2;
     case DPT_RELU:
         return fmax(a, 0);
     case DPT_GATE:
@@ -141,6 +145,8 @@ void oracle_run(const oracle *o, bool perturbed)
             run_matmul(o, node, y);
         } else if (node->op == DPT_VIEW || node->op == DPT_VARIABLE || node->op == DPT_ALLREDUCE) {
             memcpy(y, o->values[node->inputs[0]], (size_t)dpt_count_of(g, output) * sizeof *y);
+        } else if (node->op == DPT_GATHER || node->op == DPT_SCATTER || node->op == DPT_CONTRACT) {
+            oracle_run_ragged(o, node, y);
         } else if (node->op != DPT_UNIFORM) { /* the caller supplies the draws */
             oracle_run_spatial(o, node, y);
         }

@@ -15,5 +15,6 @@ oracle oracle_new(const dpt_graph *g);
 void oracle_run(const oracle *o, bool perturbed);
 
 void oracle_run_spatial(const oracle *o, const dpt_node *node, double *y);
+void oracle_run_ragged(const oracle *o, const dpt_node *node, double *y);
 
 #endif

@@ -25,7 +25,6 @@ struct layout {
     int64_t totals_at[DPT_MOST_STEPS]; /* where a folded output's totals start */
     int64_t total_count;               /* of one thread */
     double *totals;
-    float *registers;
 };
 
 typedef void function_kernel(float *y, const float *as, const float *bs, int count);
@@ -196,8 +195,7 @@ static void run_share(const dpt_cpu_call *call, int thread)
     const dpt_node *node = call->node;
     const dpt_map *map = node->map;
     const struct layout *layout = call->state;
-    float *rooms =
-        layout->registers + (ptrdiff_t)thread * (node->input_count + map->step_count) * TILE;
+    float *rooms = call->scratch + (ptrdiff_t)thread * (node->input_count + map->step_count) * TILE;
     double *totals = layout->totals + thread * layout->total_count;
     for (int i = 0; i < node->output_count; i++) {
         for (int64_t at = 0; at < totals_of(layout, map->outputs[i].access); at++) {
@@ -279,8 +277,7 @@ static dpt_error *prepare(dpt_cpu_call *call)
         layout->totals_at[i] = layout->total_count;
         layout->total_count += dpt_padded(totals_of(layout, access));
     }
-    size_t rooms = (size_t)layout->threads * (size_t)(node->input_count + map->step_count);
-    DPT_TRY(dpt_pool_pages(pool, &layout->registers, rooms * TILE * sizeof(float)));
+    call->scratch_count = (int64_t)layout->threads * (node->input_count + map->step_count) * TILE;
     return DPT_NEW(pool, layout->totals, layout->threads * layout->total_count);
 }
 

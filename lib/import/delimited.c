@@ -1,13 +1,14 @@
-#include "import/rows.h"
-
+/* CSV and TSV files. The first line decides the delimiter, and blank lines are skipped. */
 #include "base/text.h"
 #include "import/lines.h"
+#include "import/rows.h"
 
 #include <csv.h>
 #include <inttypes.h>
 #include <string.h>
 
-struct dpt_rows {
+struct delimited {
+    dpt_rows table;
     dpt_pool *pool;
     dpt_lines lines;
     struct csv_parser parser;
@@ -21,7 +22,7 @@ struct dpt_rows {
 
 static void on_cell(void *text, size_t size, void *context)
 {
-    dpt_rows *rows = context;
+    struct delimited *rows = context;
     if (!rows->error) {
         rows->error = dpt_buffer_add(&rows->text, text, size);
     }
@@ -34,12 +35,12 @@ static void on_cell(void *text, size_t size, void *context)
 static void on_row_end(int ending, void *context)
 {
     (void)ending;
-    ((dpt_rows *)context)->complete = true;
+    ((struct delimited *)context)->complete = true;
 }
 
 static void release(void *resource)
 {
-    dpt_rows *rows = resource;
+    struct delimited *rows = resource;
     csv_free(&rows->parser);
 }
 
@@ -61,31 +62,7 @@ static unsigned char find_delimiter(const char *path, const char *line)
     return seen[' '] && all_numeric ? ' ' : ',';
 }
 
-dpt_error *dpt_rows_open(dpt_pool *pool, const char *path, dpt_rows **opened)
-{
-    dpt_rows *rows;
-    DPT_TRY(DPT_NEW(pool, rows, 1));
-    *opened = rows;
-    rows->pool = pool;
-    rows->text.pool = pool;
-    if (csv_init(&rows->parser, CSV_STRICT) != 0) {
-        return dpt_fail("cannot start the CSV parser");
-    }
-    DPT_TRY(dpt_pool_defer(pool, release, rows));
-    DPT_TRY(dpt_lines_open(pool, path, &rows->lines));
-    do {
-        DPT_TRY(dpt_lines_next(&rows->lines));
-    } while (!rows->lines.ended && rows->lines.line.size == 0);
-    /* Excel may name the delimiter in a line of its own. */
-    const char *first = rows->lines.line.data;
-    bool announced = strlen(first) == strlen("sep=;") && dpt_starts_with(first, "sep=");
-    rows->preamble = announced ? rows->lines.number : 0;
-    csv_set_delim(&rows->parser,
-                  announced ? (unsigned char)first[strlen("sep=")] : find_delimiter(path, first));
-    return dpt_rows_rewind(rows);
-}
-
-static dpt_error *parse_line(dpt_rows *rows)
+static dpt_error *parse_line(struct delimited *rows)
 {
     dpt_buffer *line = &rows->lines.line;
     DPT_TRY(dpt_buffer_add(line, "\n", 1));
@@ -101,8 +78,9 @@ static dpt_error *parse_line(dpt_rows *rows)
     return NULL;
 }
 
-dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row)
+static dpt_error *next_row(dpt_rows *table, dpt_row *row)
 {
+    struct delimited *rows = (struct delimited *)table;
     *row = (dpt_row){0};
     rows->text.size = 0;
     rows->count = 0;
@@ -129,8 +107,9 @@ dpt_error *dpt_rows_next(dpt_rows *rows, dpt_row *row)
     return NULL;
 }
 
-dpt_error *dpt_rows_rewind(dpt_rows *rows)
+static dpt_error *start_over(dpt_rows *table)
 {
+    struct delimited *rows = (struct delimited *)table;
     DPT_TRY(dpt_lines_rewind(&rows->lines));
     for (int64_t line = 0; line < rows->preamble; line++) {
         DPT_TRY(dpt_lines_next(&rows->lines));
@@ -138,7 +117,27 @@ dpt_error *dpt_rows_rewind(dpt_rows *rows)
     return NULL;
 }
 
-bool dpt_rows_use_semicolons(dpt_rows *rows)
+dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
 {
-    return csv_get_delim(&rows->parser) == ';';
+    struct delimited *rows;
+    DPT_TRY(DPT_NEW(pool, rows, 1));
+    rows->pool = pool;
+    rows->text.pool = pool;
+    if (csv_init(&rows->parser, CSV_STRICT) != 0) {
+        return dpt_fail("cannot start the CSV parser");
+    }
+    DPT_TRY(dpt_pool_defer(pool, release, rows));
+    DPT_TRY(dpt_lines_open(pool, request.path, &rows->lines));
+    do {
+        DPT_TRY(dpt_lines_next(&rows->lines));
+    } while (!rows->lines.ended && rows->lines.line.size == 0);
+    /* Excel may name the delimiter in a line of its own. */
+    const char *first = rows->lines.line.data;
+    bool announced = strlen(first) == strlen("sep=;") && dpt_starts_with(first, "sep=");
+    rows->preamble = announced ? rows->lines.number : 0;
+    csv_set_delim(&rows->parser, announced ? (unsigned char)first[strlen("sep=")]
+                                           : find_delimiter(request.path, first));
+    rows->table = (dpt_rows){next_row, start_over, "column", csv_get_delim(&rows->parser) == ';'};
+    DPT_TRY(start_over(&rows->table));
+    return dpt_columns_open(pool, &rows->table, request, source);
 }

@@ -1,0 +1,47 @@
+#include "data/molecule.h"
+
+struct __attribute__((packed)) header {
+    uint16_t atoms, bonds;
+    uint8_t dimensions;
+};
+
+dpt_error *dpt_molecule_store(dpt_molecule molecule, dpt_buffer *bytes, dpt_cell *cell)
+{
+    struct header header = {(uint16_t)molecule.atom_count, (uint16_t)molecule.bond_count,
+                            molecule.is_3d ? 3 : 2};
+    bytes->size = 0;
+    DPT_TRY(dpt_buffer_add(bytes, &header, sizeof header));
+    DPT_TRY(dpt_buffer_add(bytes, molecule.atoms, header.atoms * sizeof(dpt_atom)));
+    DPT_TRY(dpt_buffer_add(bytes, molecule.bonds, header.bonds * sizeof(dpt_bond)));
+    *cell = (dpt_cell){.values = bytes->data, .count = (int64_t)bytes->size};
+    return NULL;
+}
+
+dpt_molecule dpt_molecule_of(dpt_cell cell)
+{
+    const struct header *header = cell.values;
+    const dpt_atom *atoms = (const dpt_atom *)(header + 1);
+    return (dpt_molecule){header->atoms, header->bonds, header->dimensions == 3, atoms,
+                          (const dpt_bond *)(atoms + header->atoms)};
+}
+
+bool dpt_molecule_is_sound(dpt_cell cell, int64_t most_atoms)
+{
+    const struct header *header = cell.values;
+    if ((size_t)cell.count < sizeof *header || header->atoms == 0 || header->atoms > most_atoms ||
+        (size_t)cell.count !=
+            sizeof *header + header->atoms * sizeof(dpt_atom) + header->bonds * sizeof(dpt_bond)) {
+        return false;
+    }
+    dpt_molecule molecule = dpt_molecule_of(cell);
+    bool sound = true;
+    for (int i = 0; i < molecule.atom_count; i++) {
+        sound &= molecule.atoms[i].element <= DPT_LAST_ELEMENT;
+    }
+    for (int i = 0; i < molecule.bond_count; i++) {
+        dpt_bond bond = molecule.bonds[i];
+        sound &= bond.first < molecule.atom_count && bond.second < molecule.atom_count &&
+                 bond.type >= DPT_SINGLE_BOND && bond.type <= DPT_WEAK_BOND;
+    }
+    return sound;
+}

@@ -1,0 +1,113 @@
+/* The molecules and titles of an SDF file. A first pass counts and checks the records. */
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "import/molfile.h"
+#include "import/source.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_WARNINGS = 10 };
+
+struct reader {
+    dpt_source_request request;
+    dpt_sdf sdf;
+    dpt_molfile molfile;
+    dpt_buffer cell;
+};
+
+static dpt_error *read_record(struct reader *reader, int64_t sample)
+{
+    DPT_TRY(sample == 0 ? dpt_sdf_rewind(&reader->sdf) : NULL);
+    DPT_TRY(dpt_sdf_next(&reader->sdf));
+    return reader->sdf.ended ? dpt_fail("it changed while it was being read") : NULL;
+}
+
+/* Older files are in Latin-1. */
+static dpt_error *add_as_utf8(dpt_buffer *text, const char *title)
+{
+    if (dpt_is_utf8(title, strlen(title))) {
+        return dpt_buffer_add(text, title, strlen(title));
+    }
+    for (const unsigned char *next = (const unsigned char *)title; *next; next++) {
+        DPT_TRY(*next < 0x80 ? dpt_buffer_add(text, next, 1)
+                             : dpt_buffer_print(text, "%c%c", 0xC0 | *next >> 6, *next & 0xBF));
+    }
+    return NULL;
+}
+
+static dpt_error *read_title(dpt_source *source, int64_t sample, dpt_cell *cell)
+{
+    struct reader *reader = source->state;
+    DPT_TRY(read_record(reader, sample));
+    const char *title = reader->sdf.count ? dpt_trim(reader->sdf.lines[0]) : "";
+    reader->cell.size = 0;
+    DPT_TRY(add_as_utf8(&reader->cell, *title ? title : dpt_path_name(reader->request.path)));
+    DPT_TRY(*title ? NULL : dpt_buffer_print(&reader->cell, ":%" PRId64, sample + 1));
+    *cell = (dpt_cell){.values = reader->cell.data, .count = (int64_t)reader->cell.size};
+    return NULL;
+}
+
+/* A bad record that may be dropped gives no atoms. */
+static dpt_error *parse(struct reader *reader, bool warns, dpt_molecule *molecule)
+{
+    *molecule = (dpt_molecule){0};
+    dpt_error *error = dpt_molfile_parse(&reader->molfile, molecule);
+    if (!error || dpt_is_out_of_memory(error)) {
+        return error;
+    }
+    dpt_screening *screening = reader->request.screening;
+    dpt_error *refusal =
+        screening->skip_bad ? NULL : dpt_fail("%s; --skip-bad drops such records", error->message);
+    if (!refusal && warns && screening->bad++ < MOST_WARNINGS) {
+        dpt_warn("%s: %s", reader->request.path, error->message);
+    }
+    dpt_error_free(error);
+    return refusal;
+}
+
+static dpt_error *read_molecule(dpt_source *source, int64_t sample, dpt_cell *cell)
+{
+    struct reader *reader = source->state;
+    dpt_molecule molecule;
+    DPT_TRY(read_record(reader, sample));
+    DPT_TRY(parse(reader, false, &molecule));
+    *cell = (dpt_cell){0};
+    return molecule.atom_count ? dpt_molecule_store(molecule, &reader->cell, cell) : NULL;
+}
+
+static dpt_error *survey(struct reader *reader, dpt_source *source)
+{
+    for (;; source->samples++) {
+        DPT_TRY(dpt_sdf_next(&reader->sdf));
+        if (reader->sdf.ended) {
+            return source->samples ? NULL : dpt_fail("it has no records");
+        }
+        if (source->field.layout == DPT_MOLECULE) {
+            dpt_molecule molecule;
+            DPT_TRY(parse(reader, reader->request.first_look, &molecule));
+            source->field.shape.size[0] = dpt_max(source->field.shape.size[0], molecule.atom_count);
+        }
+    }
+}
+
+dpt_error *dpt_sdf_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    bool titles = request.aspect != DPT_CONTENT || (request.verbatim && !request.part);
+    if (!titles && (request.part || strcmp(request.field, "x") != 0)) {
+        return dpt_sdf_fields_open(pool, request, source);
+    }
+    struct reader *reader;
+    DPT_TRY(DPT_NEW(pool, reader, 1));
+    *reader = (struct reader){.request = request, .cell.pool = pool};
+    DPT_TRY(dpt_sdf_start(pool, request.path, &reader->sdf));
+    if (titles) {
+        *source = (dpt_source){
+            {.layout = DPT_TEXT, .dtype = DPT_U8}, request.known_samples, read_title, reader};
+        return source->samples ? NULL : survey(reader, source);
+    }
+    *source = (dpt_source){dpt_molecule_field(1), 0, read_molecule, reader};
+    DPT_TRY(dpt_molfile_new(pool, &reader->sdf, request.screening->most_atoms, &reader->molfile));
+    return survey(reader, source);
+}

@@ -1,0 +1,158 @@
+/* A post-norm transformer over a molecule's atoms, whose scores also read a vector for each pair.
+ * The virtual atom's last state is the embedding. A teacher is a second one that sees distances. */
+#include "base/text.h"
+#include "model/family.h"
+#include "model/pairs.h"
+
+#include <math.h>
+
+struct network {
+    dpt_graph *g;
+    const dpt_architecture *architecture;
+    const char *name;
+    dpt_value batch[DPT_SECTION_COUNT];
+    dpt_packing packing;
+    dpt_value keys; /* one for each row of the state, while training */
+    dpt_pairs pairs;
+    dpt_value *attention; /* of each layer: pairs x heads, as logarithms */
+};
+
+static dpt_value norm(const struct network *n, dpt_value x, const char *parent, const char *name)
+{
+    dpt_phrase layer = dpt_phrase_of("%s.%s", parent, name);
+    return dpt_layer_norm(n->g, x, dpt_norm_tensors(n->g, n->architecture->hidden, layer.text));
+}
+
+static dpt_value embed_atoms(const struct network *n)
+{
+    dpt_graph *g = n->g;
+    int64_t hidden = n->architecture->hidden;
+    dpt_value firsts = n->batch[DPT_FIRST_TOKENS];
+    dpt_value virtual = dpt_normal_tensor(g, DPT_SHAPE(hidden), "%s.virtual_atom", n->name);
+    virtual = dpt_broadcast(g, virtual, DPT_SHAPE(dpt_count_of(g, firsts), hidden));
+    dpt_value x = dpt_scatter(g, DPT_SUM, virtual, firsts, n->packing.tokens);
+    for (int i = 0; i < DPT_ATOM_FEATURES; i++) {
+        dpt_value table = dpt_normal_tensor(g, DPT_SHAPE(dpt_atom_categories[i], hidden),
+                                            "%s.atom_embeddings.%d.weight", n->name, i);
+        x = dpt_add(g, x, dpt_gather(g, table, n->batch[DPT_ATOMS + i]));
+    }
+    return norm(n, x, n->name, "atom_norm");
+}
+
+static dpt_value attend(struct network *n, dpt_value x, const char *layer, dpt_value *attention)
+{
+    dpt_graph *g = n->g;
+    int64_t hidden = n->architecture->hidden;
+    dpt_value qkv = dpt_linear(g, x, 3 * hidden, "%s.qkv", layer);
+    dpt_factor q = {dpt_slice(g, qkv, 1, (dpt_range){0, hidden}), DPT_BY_QUERY};
+    dpt_factor k = {dpt_slice(g, qkv, 1, (dpt_range){hidden, hidden}), DPT_BY_KEY};
+    dpt_factor v = {dpt_slice(g, qkv, 1, (dpt_range){2 * hidden, hidden}), DPT_BY_KEY};
+    dpt_pair_terms terms =
+        dpt_project_pairs(g, &n->pairs, n->packing.width, dpt_phrase_of("%s.pair", layer).text);
+
+    dpt_value of_tokens = dpt_contract(g, n->packing, q, k, DPT_BY_PAIR_AND_HEAD);
+    dpt_value of_query = dpt_contract(g, n->packing, q, terms.for_query, DPT_BY_PAIR_AND_HEAD);
+    dpt_value of_key = dpt_contract(g, n->packing, k, terms.for_key, DPT_BY_PAIR_AND_HEAD);
+    dpt_value scores = dpt_scale(g, dpt_add(g, dpt_add(g, of_tokens, of_query), of_key),
+                                 1 / sqrt((double)n->packing.width));
+    *attention = dpt_log_softmax_within(g, scores, n->batch[DPT_QUERIES], n->packing.tokens);
+    dpt_factor weights = {dpt_unary(g, DPT_EXP, *attention), DPT_BY_PAIR_AND_HEAD};
+    return dpt_contract(g, n->packing, weights, v, DPT_BY_QUERY);
+}
+
+static dpt_value add_and_norm(const struct network *n, dpt_value x, dpt_value change,
+                              const char *layer, const char *name)
+{
+    change = dpt_dropout(n->g, change, n->keys, n->architecture->dropout);
+    return norm(n, dpt_add(n->g, x, change), layer, name);
+}
+
+static dpt_value add_layer(struct network *n, dpt_value x, int index)
+{
+    dpt_graph *g = n->g;
+    const dpt_architecture *sizes = n->architecture;
+    dpt_phrase layer = dpt_phrase_of("%s.layers.%d", n->name, index);
+    dpt_value mixed = attend(n, x, layer.text, &n->attention[index]);
+    if (index == sizes->layers - 1) { /* nothing reads the real atoms any more */
+        dpt_value firsts = n->batch[DPT_FIRST_TOKENS];
+        x = dpt_gather(g, x, firsts);
+        mixed = dpt_gather(g, mixed, firsts);
+        n->keys = n->keys ? dpt_gather(g, n->keys, firsts) : 0;
+    }
+    x = add_and_norm(n, x, dpt_linear(g, mixed, sizes->hidden, "%s.out", layer.text), layer.text,
+                     "attention_norm");
+    dpt_value fed =
+        dpt_unary(g, DPT_GELU, dpt_linear(g, x, sizes->feedforward, "%s.up", layer.text));
+    return add_and_norm(n, x, dpt_linear(g, fed, sizes->hidden, "%s.down", layer.text), layer.text,
+                        "feedforward_norm");
+}
+
+static dpt_value encode(struct network *n, dpt_value distances)
+{
+    dpt_graph *g = n->g;
+    if (!dpt_graph_check(g, DPT_NEW(g->pool, n->attention, n->architecture->layers))) {
+        return 0;
+    }
+    dpt_value x = embed_atoms(n);
+    n->pairs =
+        dpt_embed_pairs(g, n->batch[DPT_PAIR_KINDS], distances, n->architecture->hidden, n->name);
+    for (int i = 0; i < n->architecture->layers && !g->error; i++) {
+        x = add_layer(n, x, i);
+    }
+    return x;
+}
+
+static dpt_value head(const struct network *n, dpt_value x)
+{
+    x = dpt_linear(n->g, x, n->architecture->hidden, "%s.head.0", n->name);
+    return dpt_linear(n->g, dpt_unary(n->g, DPT_TANH, x), n->architecture->outputs, "%s.head.2",
+                      n->name);
+}
+
+/* The symmetric cross-entropy: summed over heads, and averaged over layers and tokens. */
+static dpt_value compare_attention(const struct network *student, const struct network *teacher)
+{
+    dpt_graph *g = student->g;
+    const dpt_value *batch = student->batch;
+    int64_t layers = student->architecture->distilled_layers;
+    dpt_value sum = dpt_scalar(g, 0);
+    for (int i = 0; i < layers && !g->error; i++) {
+        dpt_value s = student->attention[i];
+        dpt_value t = teacher->attention[i];
+        sum = dpt_add(g, sum, dpt_multiply(g, dpt_unary(g, DPT_EXP, t), s));
+        sum = dpt_add(g, sum, dpt_multiply(g, dpt_unary(g, DPT_EXP, s), t));
+    }
+    sum = dpt_scatter(g, DPT_SUM, sum, batch[DPT_QUERIES], student->packing.tokens);
+    sum = dpt_scatter(g, DPT_SUM, dpt_fold_last(g, DPT_SUM, sum), batch[DPT_OWNERS],
+                      dpt_count_of(g, batch[DPT_SIZES]));
+    return dpt_scale(g, dpt_binary(g, DPT_DIVIDE, sum, batch[DPT_SIZES]), -0.5 / (double)layers);
+}
+
+static void build(dpt_graph *g, const dpt_architecture *architecture, dpt_model *model)
+{
+    struct network student = {.g = g, .architecture = architecture, .name = "student"};
+    for (dpt_section i = 0; i < DPT_SECTION_COUNT; i++) {
+        dpt_shape shape = dpt_section_shape(i, model->rows, model->extent);
+        dpt_range range = {dpt_section_start(i, model->rows, model->extent),
+                           dpt_shape_count(shape)};
+        student.batch[i] = dpt_reshape(g, dpt_slice(g, model->x, 0, range), shape);
+    }
+    student.packing =
+        (dpt_packing){student.batch[DPT_SIZES], model->extent.tokens, model->extent.pairs,
+                      architecture->heads, architecture->hidden / architecture->heads};
+    student.keys = model->keys ? student.batch[DPT_TOKEN_KEYS] : 0;
+    struct network teacher = student;
+    teacher.name = "teacher";
+
+    dpt_value distances = student.batch[DPT_DISTANCES];
+    model->embedding =
+        encode(&student, dpt_broadcast(g, dpt_scalar(g, 0), dpt_shape_of(g, distances)));
+    model->output = head(&student, model->embedding);
+    if (model->with_teacher) {
+        model->teacher_output = head(&teacher, encode(&teacher, distances));
+        model->distillation = compare_attention(&student, &teacher);
+    }
+}
+
+const dpt_family dpt_graph_transformer = {
+    .name = "graph_transformer", .takes_molecules = true, .build = build};

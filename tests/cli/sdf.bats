@@ -1,0 +1,96 @@
+#!/usr/bin/env bats
+# SDF files. tests/peer compares their features with RDKit's.
+load helpers
+
+odd=$BATS_TEST_DIRNAME/odd.sdf
+
+rows() { dpt-shard pack "$@" | dpt-shard dump 2>/dev/null | xargs; }
+
+# broken SCRIPT MESSAGE: the odd file, edited by sed, is refused so, and loses one record on request.
+broken() {
+    sed "$1" "$odd" >bad.sdf
+    refuses 1 "bad.sdf: $2" dpt-shard pack -o set x=bad.sdf
+    [[ ! -e set ]]
+    dpt-shard pack --skip-bad x=bad.sdf 2>err | dpt-shard info --json | holds '.samples == 2'
+    grep -F "$2" err
+}
+
+@test "targets come from data fields, and ids from titles or else places" {
+    same "$(rows "x=$odd" "y=$odd:gap")" \
+        "y,id 0.25,charges in the atom block -0.1,charges that a property voids 3,odd.sdf:3"
+    same "$(rows --fill none "x=$odd" "y=$odd:family" "id=$odd:gap")" "y,id two lines,0.25 ring,-1e-1 none,3"
+    refuses 1 "1 missing" dpt-shard pack -o set "x=$odd" "y=$odd:family"
+    refuses 1 "no data field 'gapp'; did you mean 'gap'?" dpt-shard pack -o set "x=$odd" "y=$odd:gapp"
+    refuses 1 "it has gap, family" dpt-shard pack -o set "x=$odd" "y=$odd"
+}
+
+@test "gzip, other line endings and a missing last mark change nothing" {
+    dpt-shard pack -o plain "x=$odd" "id=$odd:gap"
+    gzip -c "$odd" >a.sdf.gz
+    sed 's/$/ \r/' "$odd" >b.sdf
+    sed '$d' "$odd" >c.sdf
+    printf '\n\n' | cat "$odd" - >d.sdf
+    for file in a.sdf.gz b.sdf c.sdf d.sdf; do
+        dpt-shard pack --force -o other "x=$file" "id=$file:gap"
+        cmp plain/shard-* other/shard-*
+    done
+}
+
+@test "a broken record is named by number, title and line" {
+    first="record 1 ('charges in the atom block')"
+    broken '4s/^  4/  x/' "$first, line 4: expected the count of atoms"
+    broken '4s/^  4  2/  0  0/' "$first, line 4: it has no atoms"
+    broken '4s/^  4/  5/' "$first, line 9: expected the x coordinate of atom 5 of 5"
+    broken '4s/^  4  2/  4  1/' "$first, line 10: expected a property or 'M  END'"
+    broken '4s/^  4  2/  4  3/' "$first, line 11: it counts 4 atoms and 3 bonds, but has 4 and 2"
+    broken '6s/0.1000/   nan/' "$first, line 6: expected the z coordinate"
+    broken '6s/ O / Xx/' "$first, line 6: 'Xx' is no element"
+    broken '9s/.*/  1  5  1/' "$first, line 9: there is no atom 5"
+    broken '9s/.*/  1  1  1/' "$first, line 9: atom 1 is bonded to itself"
+    broken '10s/.*/  2  1  1/' "$first, line 10: atoms 2 and 1 have a bond already"
+    broken '11d' "$first, line 18: the record has no line 'M  END'"
+    broken 's/^M  CHG  1/M  CHG  2/' "record 2 ('charges that a property voids'), line 32: expected an atom's"
+    broken 's/V30 7 Na/V30 30 Na/' "record 3 (no title), line 52: two atoms have the number 30"
+    broken 's/COUNTS 3 2/COUNTS 3 1/' "record 3 (no title), line 56: there are more bonds"
+    broken "50,\$d" "record 3 (no title), line 49: the file ends within the record"
+    broken "62,\$d" "record 3 (no title), line 61: the file ends within the record"
+    sed 19d "$odd" >joined.sdf
+    refuses 1 'a $$$$ line is missing' dpt-shard pack -o set x=joined.sdf
+    gzip -c "$odd" | head -c 300 >cut.sdf.gz
+    refuses 1 "cut short" dpt-shard pack --skip-bad -o set x=cut.sdf.gz
+}
+
+@test "--skip-bad drops a record with its row of every field, and says how many" {
+    needs_package LIBCSV
+    sed '6s/ O / Xx/' "$odd" >bad.sdf
+    printf '%s\n' gap 1 2 3 NA 5 6 >y.csv
+    same "$(rows --skip-bad "x=$odd" x=bad.sdf y=y.csv "id=$odd:gap" id=bad.sdf:gap 2>err)" \
+        "y,id 1,0.25 2,-1e-1 3,3 5,-1e-1 6,3"
+    grep "dropped 1 bad record of 6" err
+}
+
+@test "a molecule above the size limit is refused in the same way" {
+    refuses 1 "record 1 ('charges in the atom block'), line 4: it has 4 atoms, and the limit" \
+        dpt-shard pack --max-atoms 3 -o set "x=$odd"
+    same "$(rows --max-atoms 3 --skip-bad "x=$odd" "y=$odd:gap" "id=$odd:gap")" "y,id -0.1,-1e-1 3,3"
+    sed '4s/^  4/257/' "$odd" >large.sdf
+    refuses 1 "it has 257 atoms, and the limit (--max-atoms) is 256" dpt-shard pack -o set x=large.sdf
+    run -1 dpt-shard pack --max-atoms 2 --skip-bad -o set "x=$odd"
+    [[ $output == *"every record is bad"* && ! -e set ]]
+}
+
+@test "a table in another order than the records is refused" {
+    needs_package LIBCSV
+    printf '%s\n' name,gap 'charges that a property voids,1' 'charges in the atom block,2' c,3 >y.csv
+    refuses 1 "fields are paired by position" dpt-shard pack -o set "x=$odd" y=y.csv:gap
+}
+
+@test "sets of molecules join, whatever their largest" {
+    dpt-shard pack -o small "x=$odd" "y=$odd:gap"
+    dpt-shard synth --samples 9 -o large molecules
+    dpt-shard cat small large | dpt-shard split --valid 0.25 -o both
+    dpt-shard verify both/train
+    dpt-shard info --json both/train | holds '.samples == 9 and .fields.x.shape == [20]'
+    dpt-shard synth --samples 9 -o jets jets
+    refuses 1 "holds numbers where molecules are expected" dpt-shard cat -o mixed small jets
+}
