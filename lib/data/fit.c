@@ -1,6 +1,5 @@
 #include "data/fit.h"
 
-#include "data/molecule.h"
 #include "job/signals.h"
 
 #include <inttypes.h>
@@ -278,9 +277,10 @@ static dpt_error *check_fraction(void *context, const dpt_sample *sample)
     (void)context;
     for (int64_t i = 0; i < sample->count; i++) {
         if (sample->values[i] < 0 || sample->values[i] > 1) {
-            return dpt_fail("this loss needs targets from 0 to 1, not %g; make a mask with "
-                            "data.target_transform = threshold V",
-                            sample->values[i]);
+            return dpt_fail(
+                "this loss needs targets from 0 to 1, not %g; make a mask with "
+                "data.target_transform = threshold V, or drop a transform that moves them",
+                sample->values[i]);
         }
     }
     return NULL;
@@ -292,39 +292,4 @@ dpt_error *dpt_check_fractions(dpt_team *team, dpt_dataset *set, const dpt_form 
     struct pass pass = {.team = team, .steps = form->transform.count};
     DPT_TRY(dpt_team_agree(team, dpt_feed_open(scratch, set, form, &pass.feed)));
     return visit_all(&pass, check_fraction, NULL);
-}
-
-static dpt_error *count_flat(dpt_dataset *set, dpt_range share, double *count, dpt_buffer *first)
-{
-    int x = dpt_schema_find(&set->schema, "x");
-    int id = dpt_schema_find(&set->schema, "id");
-    for (int64_t sample = share.first; sample < share.first + share.count; sample++) {
-        dpt_cell cell;
-        DPT_TRY(dpt_dataset_cell(set, x, sample, &cell));
-        if (dpt_molecule_of(cell).is_3d || ++*count > 1) {
-            continue;
-        }
-        DPT_TRY(dpt_buffer_print(first, "sample %" PRId64, sample + 1));
-        if (id >= 0 && set->schema.fields[id].layout == DPT_TEXT) {
-            DPT_TRY(dpt_dataset_cell(set, id, sample, &cell));
-            DPT_TRY(dpt_buffer_print(first, ", '%.*s'", (int)dpt_min(cell.count, 200),
-                                     (const char *)cell.values));
-        }
-    }
-    return NULL;
-}
-
-dpt_error *dpt_check_3d(dpt_team *team, dpt_dataset *set)
-{
-    DPT_SCOPED_POOL(scratch);
-    double count = 0;
-    dpt_buffer first = {.pool = scratch};
-    DPT_TRY(dpt_team_agree(team, count_flat(set, my_share(team, set), &count, &first)));
-    dpt_team_sum(team, &count, 1);
-    return dpt_team_agree(team, first.size
-                                    ? dpt_fail("%s: %.0f of its %" PRId64
-                                               " molecules ha%s no 3-D coordinates, first %s",
-                                               set->path, count, set->schema.samples,
-                                               count > 1 ? "ve" : "s", first.data)
-                                    : NULL);
 }

@@ -20,7 +20,4 @@ DPT_CHECKED dpt_error *dpt_count_classes(dpt_pool *pool, dpt_team *team, dpt_dat
 /* Fails on a transformed value that is not from 0 to 1, or missing. */
 DPT_CHECKED dpt_error *dpt_check_fractions(dpt_team *team, dpt_dataset *set, const dpt_form *form);
 
-/* Fails if any molecule of x lacks 3-D coordinates, with their count and the first one's id. */
-DPT_CHECKED dpt_error *dpt_check_3d(dpt_team *team, dpt_dataset *set);
-
 #endif

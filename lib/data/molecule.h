@@ -8,6 +8,8 @@ enum { DPT_MOST_ATOMS = 4095, DPT_MOST_BONDS = UINT16_MAX, DPT_LAST_ELEMENT = 11
 /* A weak bond is a dative or a hydrogen bond. */
 enum { DPT_SINGLE_BOND = 1, DPT_DOUBLE_BOND, DPT_TRIPLE_BOND, DPT_AROMATIC_BOND, DPT_WEAK_BOND };
 
+extern const char dpt_element_symbols[DPT_LAST_ELEMENT + 1][3];
+
 typedef struct __attribute__((packed)) dpt_atom {
     uint8_t element; /* 0 for a placeholder */
     int8_t charge;

@@ -82,6 +82,9 @@ static dpt_error *find_classes(dpt_input *input, dpt_field *field)
         dpt_cell cell;
         int64_t position;
         DPT_TRY(source->read(source, sample, &cell));
+        if (dpt_is_dropped(&input->options->screening, input->samples + sample)) {
+            continue;
+        }
         if (cell.count == 0 && dpt_input_fills(input)) {
             cell = (dpt_cell){.values = input->options->fill,
                               .count = (int64_t)strlen(input->options->fill)};
@@ -141,6 +144,8 @@ dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request)
     struct dpt_piece *piece = &input->pieces[input->piece_count];
     piece->request = request;
     piece->request.verbatim = is_id(input);
+    piece->request.first_row = input->samples;
+    piece->request.known_names = input->known_names;
     DPT_TRY(dpt_context(survey(input), "%s", request.path));
     piece->samples = input->source.samples;
     input->samples += piece->samples;

@@ -19,6 +19,7 @@ typedef struct dpt_input {
     int64_t samples;
     dpt_pack_options *options;
     bool by_template;
+    const dpt_names *known_names; /* for DPT_KEYS */
 
     struct dpt_piece *pieces; /* a file each */
     int piece_count;

@@ -11,20 +11,10 @@ enum { PROGRAM_LINE = 1, COUNTS_LINE = 3, DIMENSIONS_COLUMN = 20 };
 
 static const double farthest_coordinate = 1e6;
 
-static const char symbols[DPT_LAST_ELEMENT + 1][3] = {
-    "*",  "H",  "He", "Li", "Be", "B",  "C",  "N",  "O",  "F",  "Ne", "Na", "Mg", "Al", "Si",
-    "P",  "S",  "Cl", "Ar", "K",  "Ca", "Sc", "Ti", "V",  "Cr", "Mn", "Fe", "Co", "Ni", "Cu",
-    "Zn", "Ga", "Ge", "As", "Se", "Br", "Kr", "Rb", "Sr", "Y",  "Zr", "Nb", "Mo", "Tc", "Ru",
-    "Rh", "Pd", "Ag", "Cd", "In", "Sn", "Sb", "Te", "I",  "Xe", "Cs", "Ba", "La", "Ce", "Pr",
-    "Nd", "Pm", "Sm", "Eu", "Gd", "Tb", "Dy", "Ho", "Er", "Tm", "Yb", "Lu", "Hf", "Ta", "W",
-    "Re", "Os", "Ir", "Pt", "Au", "Hg", "Tl", "Pb", "Bi", "Po", "At", "Rn", "Fr", "Ra", "Ac",
-    "Th", "Pa", "U",  "Np", "Pu", "Am", "Cm", "Bk", "Cf", "Es", "Fm", "Md", "No", "Lr", "Rf",
-    "Db", "Sg", "Bh", "Hs", "Mt", "Ds", "Rg", "Cn", "Nh", "Fl", "Mc", "Lv", "Ts", "Og"};
-
 static dpt_error *find_element(const char *symbol, uint8_t *element)
 {
     for (*element = 0; *element <= DPT_LAST_ELEMENT; ++*element) {
-        if (strcasecmp(symbol, symbols[*element]) == 0) {
+        if (strcasecmp(symbol, dpt_element_symbols[*element]) == 0) {
             return NULL;
         }
     }
@@ -195,7 +185,7 @@ static dpt_error *parse(dpt_molfile *file)
 dpt_error *dpt_molfile_new(dpt_pool *pool, const dpt_sdf *record, int64_t most_atoms,
                            dpt_molfile *file)
 {
-    *file = (dpt_molfile){.record = record, .most_atoms = most_atoms, .statement.pool = pool};
+    *file = (dpt_molfile){.record = record, .most_atoms = most_atoms};
     DPT_TRY(DPT_NEW(pool, file->atoms, most_atoms));
     DPT_TRY(DPT_NEW(pool, file->ids, most_atoms));
     return DPT_NEW(pool, file->bonds, DPT_MOST_BONDS);
@@ -206,7 +196,7 @@ dpt_error *dpt_molfile_parse(dpt_molfile *file, dpt_molecule *molecule)
     file->atoms_announced = file->bonds_announced = file->atom_count = file->bond_count = 0;
     dpt_error *error = parse(file);
     if (error) {
-        return dpt_is_out_of_memory(error) ? error : dpt_sdf_blame(file->record, file->line, error);
+        return dpt_sdf_blame(file->record, file->line, error);
     }
     *molecule =
         (dpt_molecule){file->atom_count, file->bond_count, is_3d(file), file->atoms, file->bonds};

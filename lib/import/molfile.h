@@ -15,13 +15,13 @@ typedef struct dpt_molfile {
     dpt_atom *atoms;
     dpt_bond *bonds;
     int64_t *ids; /* by which bonds name each atom */
-    dpt_buffer statement;
 } dpt_molfile;
 
 /* Makes all the room that a molecule can need. */
 DPT_CHECKED dpt_error *dpt_molfile_new(dpt_pool *pool, const dpt_sdf *record, int64_t most_atoms,
                                        dpt_molfile *file);
-/* The molecule is valid until the next call. An error says what is wrong with the record. */
+/* It may change the record's lines after the title. The molecule is valid until the next call, and
+ * an error is always the record's fault. */
 DPT_CHECKED dpt_error *dpt_molfile_parse(dpt_molfile *file, dpt_molecule *molecule);
 
 /* Each version reads from the counts line to before "M  END", and calls the functions below. */

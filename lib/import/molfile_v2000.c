@@ -77,8 +77,13 @@ static dpt_error *read_properties(dpt_molfile *file, int end)
                 "'%.20s'",
                 file->atom_count, file->bond_count, line);
         }
-        DPT_TRY(charges ? read_charges(file) : NULL);
-        file->line += *line == 'A' || *line == 'G'; /* free text follows */
+        DPT_TRY(charges || dpt_starts_with(line, "M  ZCH") ? read_charges(file) : NULL);
+        int64_t skipped = *line == 'A' || *line == 'G'; /* free text follows */
+        if (dpt_starts_with(line, "S  SKP")) {
+            DPT_TRY(dpt_molfile_integer(columns(file, 6, 3).text, "a count of lines",
+                                        (dpt_range){0, 1000}, &skipped));
+        }
+        file->line += (int)skipped;
     }
     return NULL;
 }

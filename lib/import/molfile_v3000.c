@@ -7,16 +7,19 @@
 
 static const char prefix[] = "M  V30 ";
 
-static dpt_error *read_statement(dpt_molfile *file, int end)
+/* Joins its lines where the first starts; the record's lines lie one after another. */
+static dpt_error *read_statement(dpt_molfile *file, int end, char **statement)
 {
-    dpt_buffer *statement = &file->statement;
-    for (statement->size = 0;; file->line++, statement->size--) {
+    *statement = file->record->lines[file->line];
+    for (char *next = *statement;; file->line++) {
         const char *line = file->record->lines[file->line];
         if (file->line == end || !dpt_starts_with(line, prefix)) {
             return dpt_fail("expected a line that starts with 'M  V30', but found '%.20s'", line);
         }
-        DPT_TRY(dpt_buffer_add(statement, line + strlen(prefix), strlen(line) - strlen(prefix)));
-        if (!dpt_ends_with(line, "-")) {
+        size_t length = strlen(line) - strlen(prefix);
+        memmove(next, line + strlen(prefix), length + 1);
+        next += length - 1; /* no line ends in a space, so it has a character */
+        if (*next != '-') {
             return NULL;
         }
     }
@@ -62,9 +65,8 @@ static dpt_error *read_bond(dpt_molfile *file, char *rest)
 
 enum block { OTHER, ATOMS, BONDS, FINISHED };
 
-static dpt_error *take_statement(dpt_molfile *file, enum block *block)
+static dpt_error *take_statement(dpt_molfile *file, char *rest, enum block *block)
 {
-    char *rest = file->statement.data;
     const char *word = take_word(&rest);
     if (strcasecmp(word, "BEGIN") == 0) {
         word = take_word(&rest);
@@ -89,8 +91,9 @@ dpt_error *dpt_parse_v3000(dpt_molfile *file, int end)
         if (++file->line == end) {
             return dpt_fail("'M  V30 END CTAB' is missing");
         }
-        DPT_TRY(read_statement(file, end));
-        DPT_TRY(take_statement(file, &block));
+        char *statement;
+        DPT_TRY(read_statement(file, end, &statement));
+        DPT_TRY(take_statement(file, statement, &block));
     }
     return NULL;
 }

@@ -58,6 +58,8 @@ static dpt_error *add_files(dpt_pool *pool, dpt_input *input, const char *text, 
     dpt_names paths;
     const char *part;
     DPT_TRY(find_files(pool, text, &paths, &part));
+    named_by_path |= paths.count > 1 && strcmp(dpt_path_name(paths.items[0]),
+                                               dpt_path_name(paths.items[paths.count - 1])) == 0;
     for (int64_t i = 0; i < paths.count; i++) {
         DPT_TRY(dpt_input_add(input, (dpt_source_request){.path = paths.items[i],
                                                           .part = part,
@@ -127,7 +129,8 @@ static dpt_error *find_tables(dpt_pool *pool, char *const *operands, int count, 
     return NULL;
 }
 
-static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operand,
+/* The fields keep the order of the command. x is read first, as it decides which rows count. */
+static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operand, bool first_round,
                               const dpt_names *tables, dpt_pack_options *options)
 {
     int length = (int)strcspn(operand, "=");
@@ -140,6 +143,9 @@ static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operan
         field = pack->schema.count;
         DPT_TRY(dpt_schema_add(pool, &pack->schema, (dpt_field){.name = name}));
         DPT_TRY(dpt_input_open(pool, name, options, &pack->inputs[field]));
+    }
+    if (first_round != (strcmp(name, "x") == 0)) {
+        return NULL;
     }
     dpt_input *input = &pack->inputs[field];
     DPT_TRY(dpt_is_template(text) ? add_template(pool, input, text, tables)
@@ -196,8 +202,9 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
     dpt_names tables = {0};
     DPT_TRY(DPT_NEW(pool, pack->inputs, count + 2));
     DPT_TRY(find_tables(pool, operands, count, &tables));
-    for (int i = 0; i < count; i++) {
-        DPT_TRY(add_operand(pool, pack, operands[i], &tables, options));
+    options->screening.pool = pool;
+    for (int i = 0; i < 2 * count; i++) {
+        DPT_TRY(add_operand(pool, pack, operands[i % count], i < count, &tables, options));
     }
     DPT_TRY(report_options(pack, options));
     const dpt_input *first = pack->inputs;
@@ -213,7 +220,7 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
                                 : "every field needs one entry per sample, along its first axis");
         }
     }
-    pack->schema.samples = first->samples - options->screening.bad;
+    pack->schema.samples = first->samples - options->screening.bad_count;
     if (pack->schema.samples == 0) {
         return dpt_fail("every record is bad, so nothing is left to pack");
     }
@@ -225,32 +232,18 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
     return add_default(pool, pack, "time", DPT_TIMES);
 }
 
-/* A bad record of x takes the same row of every other field with it. */
-static dpt_error *read_row(dpt_pack *pack, dpt_cell *cells, bool *is_bad)
-{
-    int x = dpt_schema_find(&pack->schema, "x");
-    DPT_TRY(x < 0 ? NULL : dpt_input_next(&pack->inputs[x], &cells[x]));
-    *is_bad = x >= 0 && pack->schema.fields[x].layout == DPT_MOLECULE && cells[x].count == 0;
-    for (int i = 0; i < pack->schema.count; i++) {
-        if (i != x) {
-            DPT_TRY(*is_bad ? dpt_input_skip(&pack->inputs[i])
-                            : dpt_input_next(&pack->inputs[i], &cells[i]));
-        }
-    }
-    return NULL;
-}
-
 dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_cell *cells;
     DPT_TRY(DPT_NEW(scratch, cells, pack->schema.count));
+    const dpt_screening *screening = &pack->inputs->options->screening;
     const dpt_input *faulty = NULL;
     for (int64_t sample = 0; sample < pack->inputs->samples; sample++) {
-        bool is_bad;
-        DPT_TRY(read_row(pack, cells, &is_bad));
+        bool is_bad = dpt_is_dropped(screening, sample);
         for (int i = 0; i < pack->schema.count; i++) {
-            const dpt_input *input = &pack->inputs[i];
+            dpt_input *input = &pack->inputs[i];
+            DPT_TRY(is_bad ? dpt_input_skip(input) : dpt_input_next(input, &cells[i]));
             faulty = !faulty && input->missing && !input->options->fill ? input : faulty;
         }
         if (!faulty && !is_bad) {
@@ -263,10 +256,14 @@ dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer)
                         faulty->field.name, faulty->missing, dpt_plural(faulty->missing),
                         faulty->first_missing.text);
     }
-    const dpt_screening *screening = &pack->inputs->options->screening;
     if (screening->skip_bad) {
-        dpt_note("dropped %" PRId64 " bad record%s of %" PRId64, screening->bad,
-                 dpt_plural(screening->bad), pack->inputs->samples);
+        dpt_note("dropped %" PRId64 " bad record%s of %" PRId64, screening->bad_count,
+                 dpt_plural(screening->bad_count), pack->inputs->samples);
+    }
+    if (screening->flat) {
+        dpt_note("no 3-D coordinates in %" PRId64 " of %" PRId64
+                 " molecules; only a teacher needs them",
+                 screening->flat, pack->schema.samples);
     }
     for (const dpt_input *input = pack->inputs; input < pack->inputs + pack->schema.count;
          input++) {

@@ -7,21 +7,25 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Enough names of x to recognise them elsewhere by. */
+enum { KNOWN_NAMES = 4096 };
+
 /* Gives no samples where the files lack the aspect. */
 static dpt_error *open_aspect(dpt_pool *pool, const dpt_input *named, dpt_aspect aspect,
-                              dpt_input *input)
+                              const dpt_names *known, dpt_input *input)
 {
     DPT_TRY(dpt_input_open(pool, aspect == DPT_TIMES ? "time" : "id", named->options, input));
+    input->known_names = known;
     return dpt_input_add_aspect(input, named, aspect);
 }
 
 static dpt_error *read_names(dpt_pool *pool, const dpt_input *named, dpt_aspect aspect,
-                             dpt_names *names)
+                             const dpt_names *known, int64_t most, dpt_names *names)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_input input;
-    DPT_TRY(open_aspect(scratch, named, aspect, &input));
-    for (int64_t i = 0; i < input.samples; i++) {
+    DPT_TRY(open_aspect(scratch, named, aspect, known, &input));
+    for (int64_t i = 0; i < dpt_min(most, input.samples); i++) {
         dpt_cell cell;
         DPT_TRY(dpt_input_next(&input, &cell));
         DPT_TRY(dpt_names_add(pool, names, cell.values, (size_t)cell.count));
@@ -67,58 +71,85 @@ static bool is_a_file_each(const dpt_input *input)
     return input->piece_count == input->samples;
 }
 
-/* Looks without keeping the names, of which there may be millions. A number may be a label or a
- * measurement that only happens to be an index too. */
-static dpt_error *find_other_word(const dpt_input *x, const dpt_input *other, bool *found)
+/* Whether the other has names of x, but not all in their rows. There may be millions, so it keeps
+ * only a few. */
+static dpt_error *find_suspicious(const dpt_input *x, const dpt_input *other, bool *suspicious)
 {
     DPT_SCOPED_POOL(scratch);
+    dpt_names known = {0};
     dpt_input names[2] = {0};
-    DPT_TRY(open_aspect(scratch, x, DPT_IDS, &names[0]));
-    DPT_TRY(names[0].samples ? open_aspect(scratch, other, DPT_KEYS, &names[1]) : NULL);
-    *found = false;
-    for (int64_t row = 0; !*found && row < names[1].samples; row++) {
+    DPT_TRY(read_names(scratch, x, DPT_IDS, NULL, KNOWN_NAMES, &known));
+    DPT_TRY(known.count ? open_aspect(scratch, other, DPT_KEYS, &known, &names[1]) : NULL);
+    DPT_TRY(names[1].samples ? open_aspect(scratch, x, DPT_IDS, NULL, &names[0]) : NULL);
+    bool shares = false;
+    bool differs = false;
+    for (int64_t row = 0; !(shares && differs) && row < names[1].samples; row++) {
         dpt_cell cells[2];
         DPT_TRY(dpt_input_next(&names[0], &cells[0]));
         DPT_TRY(dpt_input_next(&names[1], &cells[1]));
-        *found = !dpt_parse_real(cells[1].values, &(double){0}) &&
-                 strcmp(cells[0].values, cells[1].values) != 0;
+        shares |= dpt_names_find(&known, cells[1].values) >= 0;
+        differs |= strcmp(cells[0].values, cells[1].values) != 0;
+    }
+    *suspicious = shares && differs;
+    return NULL;
+}
+
+/* `keys` are what is compared of x and of the other, and `names` the other's as they are written.
+ */
+static dpt_error *check_order(const dpt_input *x, const dpt_input *other, const dpt_names *keys,
+                              const dpt_names *names)
+{
+    int64_t count = names->count;
+    int64_t shared = 0;
+    for (int64_t row = 0; row < count; row++) {
+        shared += dpt_names_find(&keys[1], keys[0].items[row]) >= 0;
+    }
+    for (int64_t row = 0; row < count; row++) {
+        int64_t place = dpt_names_find(&keys[0], keys[1].items[row]);
+        bool swapped = place > row && dpt_names_find(&keys[1], keys[0].items[row]) >= 0;
+        /* A number may be a label or a measurement that only happens to be an index too. */
+        bool is_number = dpt_parse_real(names->items[row], &(double){0});
+        if (place < 0 || strcmp(keys[0].items[row], keys[1].items[row]) == 0 ||
+            (is_number ? shared < count : !swapped && 2 * shared <= count)) {
+            continue;
+        }
+        dpt_error *error = dpt_fail(
+            "'%s' is sample %" PRId64 " of %s but sample %" PRId64
+            " of %s; fields are paired by position, so sort them alike%s",
+            names->items[row], place + 1, is_a_file_each(x) ? x->field.name : dpt_input_path(x),
+            row + 1, dpt_input_path(other),
+            is_a_file_each(x) ? ", or name the files by a column, as in x='t1/{ID}.nii.gz'" : "");
+        if (!is_number) {
+            return error;
+        }
+        dpt_warn("if these numbers are names: %s", error->message);
+        dpt_error_free(error);
+        break;
     }
     return NULL;
 }
 
-static dpt_error *compare_names(const dpt_input *x, const dpt_input *other)
+/* `aspect` gives the names of x. Those of files are compared by what tells them apart. */
+static dpt_error *compare_names(const dpt_input *x, const dpt_input *other, dpt_aspect aspect)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names names[2] = {0};
     dpt_names stems[2] = {0};
-    DPT_TRY(read_names(scratch, x, DPT_IDS, &names[0]));
-    DPT_TRY(names[0].count
-                ? read_names(scratch, other, is_a_file_each(other) ? DPT_IDS : DPT_KEYS, &names[1])
-                : NULL);
-    for (int side = 0; side < 2 && names[1].count && is_a_file_each(x); side++) {
+    DPT_TRY(read_names(scratch, x, aspect, NULL, INT64_MAX, &names[0]));
+    DPT_TRY(read_names(scratch, other, is_a_file_each(other) ? DPT_FILE_NAME : DPT_KEYS, &names[0],
+                       names[0].count, &names[1]));
+    for (int side = 0; side < 2 && names[1].count && aspect == DPT_FILE_NAME; side++) {
         DPT_TRY(find_stems(scratch, &names[side], &stems[side]));
     }
     const dpt_names *keys = stems[1].count ? stems : names;
+    if (!is_a_file_each(other)) {
+        return check_order(x, other, keys, &names[1]);
+    }
     for (int64_t row = 0; row < names[1].count; row++) {
-        const char *name = names[1].items[row];
-        if (strcmp(keys[0].items[row], keys[1].items[row]) == 0) {
-            continue;
-        }
-        if (is_a_file_each(other)) {
+        if (strcmp(keys[0].items[row], keys[1].items[row]) != 0) {
             dpt_warn("%s and %s pair files whose names differ, first %s with %s", x->field.name,
-                     other->field.name, names[0].items[row], name);
-            return NULL;
-        }
-        int64_t place =
-            dpt_parse_real(name, &(double){0}) ? -1 : dpt_names_find(&keys[0], keys[1].items[row]);
-        if (place > row && dpt_names_find(&keys[1], keys[0].items[row]) >= 0) {
-            return dpt_fail("'%s' is sample %" PRId64 " of %s but sample %" PRId64
-                            " of %s; fields are paired by position, so sort them alike%s",
-                            name, place + 1, is_a_file_each(x) ? x->field.name : dpt_input_path(x),
-                            row + 1, dpt_input_path(other),
-                            is_a_file_each(x)
-                                ? ", or name the files by a column, as in x='t1/{ID}.nii.gz'"
-                                : "");
+                     other->field.name, names[0].items[row], names[1].items[row]);
+            break;
         }
     }
     return NULL;
@@ -128,8 +159,8 @@ static dpt_error *compare_times(const dpt_input *x, const dpt_input *other)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_input times[2] = {0};
-    DPT_TRY(open_aspect(scratch, x, DPT_TIMES, &times[0]));
-    DPT_TRY(times[0].samples ? open_aspect(scratch, other, DPT_TIMES, &times[1]) : NULL);
+    DPT_TRY(open_aspect(scratch, x, DPT_TIMES, NULL, &times[0]));
+    DPT_TRY(times[0].samples ? open_aspect(scratch, other, DPT_TIMES, NULL, &times[1]) : NULL);
     for (int64_t row = 0; row < times[1].samples; row++) {
         dpt_cell cells[2];
         DPT_TRY(dpt_input_next(&times[0], &cells[0]));
@@ -151,10 +182,13 @@ dpt_error *dpt_check_pairing(const dpt_input *x, const dpt_input *other)
     if (x->samples < 2) {
         return NULL;
     }
-    bool may_differ = !x->by_template;
-    if (may_differ && !is_a_file_each(x) && !is_a_file_each(other)) {
-        DPT_TRY(find_other_word(x, other, &may_differ));
+    if (!x->by_template && is_a_file_each(x)) {
+        DPT_TRY(compare_names(x, other, DPT_FILE_NAME));
     }
-    DPT_TRY(may_differ ? compare_names(x, other) : NULL);
+    bool suspicious = false;
+    if (!x->by_template && !is_a_file_each(other)) {
+        DPT_TRY(find_suspicious(x, other, &suspicious));
+    }
+    DPT_TRY(suspicious ? compare_names(x, other, DPT_IDS) : NULL);
     return compare_times(x, other);
 }

@@ -1,5 +1,4 @@
 /* The molecules and titles of an SDF file. A first pass counts and checks the records. */
-#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "import/molfile.h"
@@ -15,6 +14,7 @@ struct reader {
     dpt_sdf sdf;
     dpt_molfile molfile;
     dpt_buffer cell;
+    char *file_id;
 };
 
 static dpt_error *read_record(struct reader *reader, int64_t sample)
@@ -43,28 +43,12 @@ static dpt_error *read_title(dpt_source *source, int64_t sample, dpt_cell *cell)
     DPT_TRY(read_record(reader, sample));
     const char *title = reader->sdf.count ? dpt_trim(reader->sdf.lines[0]) : "";
     reader->cell.size = 0;
-    DPT_TRY(add_as_utf8(&reader->cell, *title ? title : dpt_path_name(reader->request.path)));
-    DPT_TRY(*title ? NULL : dpt_buffer_print(&reader->cell, ":%" PRId64, sample + 1));
+    DPT_TRY(add_as_utf8(&reader->cell, *title ? title : reader->file_id));
+    DPT_TRY(*title || source->samples == 1
+                ? NULL
+                : dpt_buffer_print(&reader->cell, ":%" PRId64, sample + 1));
     *cell = (dpt_cell){.values = reader->cell.data, .count = (int64_t)reader->cell.size};
     return NULL;
-}
-
-/* A bad record that may be dropped gives no atoms. */
-static dpt_error *parse(struct reader *reader, bool warns, dpt_molecule *molecule)
-{
-    *molecule = (dpt_molecule){0};
-    dpt_error *error = dpt_molfile_parse(&reader->molfile, molecule);
-    if (!error || dpt_is_out_of_memory(error)) {
-        return error;
-    }
-    dpt_screening *screening = reader->request.screening;
-    dpt_error *refusal =
-        screening->skip_bad ? NULL : dpt_fail("%s; --skip-bad drops such records", error->message);
-    if (!refusal && warns && screening->bad++ < MOST_WARNINGS) {
-        dpt_warn("%s: %s", reader->request.path, error->message);
-    }
-    dpt_error_free(error);
-    return refusal;
 }
 
 static dpt_error *read_molecule(dpt_source *source, int64_t sample, dpt_cell *cell)
@@ -72,23 +56,57 @@ static dpt_error *read_molecule(dpt_source *source, int64_t sample, dpt_cell *ce
     struct reader *reader = source->state;
     dpt_molecule molecule;
     DPT_TRY(read_record(reader, sample));
-    DPT_TRY(parse(reader, false, &molecule));
     *cell = (dpt_cell){0};
-    return molecule.atom_count ? dpt_molecule_store(molecule, &reader->cell, cell) : NULL;
+    if (dpt_is_dropped(reader->request.screening, reader->request.first_row + sample)) {
+        return NULL;
+    }
+    DPT_TRY(dpt_molfile_parse(&reader->molfile, &molecule));
+    return dpt_molecule_store(molecule, &reader->cell, cell);
+}
+
+/* Takes over the fault. */
+static dpt_error *drop(const struct reader *reader, int64_t sample, dpt_error *fault)
+{
+    dpt_screening *screening = reader->request.screening;
+    dpt_error *error =
+        screening->skip_bad
+            ? DPT_RESERVE(screening->pool, screening->bad_rows, screening->bad_count + 1)
+            : dpt_fail("%s; --skip-bad drops such records", fault->message);
+    if (!error) {
+        screening->bad_rows[screening->bad_count++] = reader->request.first_row + sample;
+    }
+    if (!error && screening->bad_count <= MOST_WARNINGS) {
+        dpt_warn("%s: %s", reader->request.path, fault->message);
+    }
+    dpt_error_free(fault);
+    return error;
+}
+
+static dpt_error *screen(struct reader *reader, dpt_source *source)
+{
+    dpt_screening *screening = reader->request.screening;
+    dpt_molecule molecule;
+    dpt_error *fault = dpt_molfile_parse(&reader->molfile, &molecule);
+    if (!fault && screening->needs_3d && !molecule.is_3d) {
+        fault = dpt_sdf_blame(&reader->sdf, 0, dpt_fail("it has no 3-D coordinates"));
+    }
+    if (fault) {
+        return drop(reader, source->samples, fault);
+    }
+    screening->flat += !molecule.is_3d;
+    source->field.shape.size[0] = dpt_max(source->field.shape.size[0], molecule.atom_count);
+    return NULL;
 }
 
 static dpt_error *survey(struct reader *reader, dpt_source *source)
 {
+    bool screens = source->field.layout == DPT_MOLECULE && reader->request.first_look;
     for (;; source->samples++) {
         DPT_TRY(dpt_sdf_next(&reader->sdf));
         if (reader->sdf.ended) {
             return source->samples ? NULL : dpt_fail("it has no records");
         }
-        if (source->field.layout == DPT_MOLECULE) {
-            dpt_molecule molecule;
-            DPT_TRY(parse(reader, reader->request.first_look, &molecule));
-            source->field.shape.size[0] = dpt_max(source->field.shape.size[0], molecule.atom_count);
-        }
+        DPT_TRY(screens ? screen(reader, source) : NULL);
     }
 }
 
@@ -103,6 +121,7 @@ dpt_error *dpt_sdf_open(dpt_pool *pool, dpt_source_request request, dpt_source *
     *reader = (struct reader){.request = request, .cell.pool = pool};
     DPT_TRY(dpt_sdf_start(pool, request.path, &reader->sdf));
     if (titles) {
+        DPT_TRY(dpt_file_id(pool, request, &reader->file_id));
         *source = (dpt_source){
             {.layout = DPT_TEXT, .dtype = DPT_U8}, request.known_samples, read_title, reader};
         return source->samples ? NULL : survey(reader, source);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -95,18 +96,40 @@ static const char *ending_of(const struct format *format, const char *path)
     return *ending;
 }
 
+static int compare_rows(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+bool dpt_is_dropped(const dpt_screening *screening, int64_t row)
+{
+    return screening && screening->bad_count &&
+           bsearch(&row, screening->bad_rows, (size_t)screening->bad_count, sizeof row,
+                   compare_rows);
+}
+
 bool dpt_is_table(const char *path)
 {
     return ending_of(&formats[DPT_COUNT(formats) - 1], path) != NULL;
 }
 
-static dpt_error *name_by_file(dpt_pool *pool, const struct format *format,
-                               dpt_source_request request, dpt_source *source)
+dpt_error *dpt_file_id(dpt_pool *pool, dpt_source_request request, char **id)
 {
     const char *name = request.named_by_path ? request.path : dpt_path_name(request.path);
-    const char *ending = ending_of(format, name);
+    const char *ending = NULL;
+    for (int i = 0; !ending && i < DPT_COUNT(formats); i++) {
+        ending = ending_of(&formats[i], name);
+    }
+    return dpt_format(pool, id, "%.*s", (int)(strlen(name) - (ending ? strlen(ending) : 0)), name);
+}
+
+static dpt_error *name_by_file(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    char *id;
     dpt_names names = {0};
-    DPT_TRY(dpt_names_add(pool, &names, name, strlen(name) - (ending ? strlen(ending) : 0)));
+    DPT_TRY(dpt_file_id(pool, request, &id));
+    DPT_TRY(dpt_names_add(pool, &names, id, strlen(id)));
     dpt_source_of_names(&names, source);
     return NULL;
 }
@@ -145,8 +168,8 @@ dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request, dpt_sourc
     if (!format->open) {
         return dpt_fail("this dpt cannot read such files; build it --with-%s", format->package);
     }
-    if (request.aspect == DPT_IDS && format->one_sample) {
-        return name_by_file(pool, format, request, source);
+    if (request.aspect == DPT_FILE_NAME || (request.aspect == DPT_IDS && format->one_sample)) {
+        return name_by_file(pool, request, source);
     }
     if (request.aspect != DPT_CONTENT) {
         return format->aspects >> request.aspect & 1 ? format->open(pool, request, source) : NULL;

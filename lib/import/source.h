@@ -18,7 +18,8 @@ struct dpt_source {
 typedef enum dpt_aspect {
     DPT_CONTENT,
     DPT_IDS,  /* the names of its samples */
-    DPT_KEYS, /* the same, or the first column of a table */
+    DPT_KEYS, /* the same, or the column of a table that has most of the known names */
+    DPT_FILE_NAME,
     DPT_TIMES,
 } dpt_aspect;
 
@@ -29,11 +30,13 @@ typedef struct dpt_cohort {
     dpt_phrase first_turned, first_unoriented;
 } dpt_cohort;
 
-/* Which molecules a command takes, and how many records were bad. */
+/* Which molecules a command takes, and which rows it drops from every field. */
 typedef struct dpt_screening {
     int64_t most_atoms;
-    bool skip_bad; /* so that a bad record gives an empty cell, and no error */
-    int64_t bad;
+    bool needs_3d, skip_bad;
+    dpt_pool *pool;
+    int64_t *bad_rows, bad_count; /* ascending */
+    int64_t flat;                 /* of the molecules that are kept */
 } dpt_screening;
 
 typedef struct dpt_source_request {
@@ -45,6 +48,8 @@ typedef struct dpt_source_request {
     bool named_by_path; /* as the names of the files are all the same */
     dpt_cohort *cohort;
     dpt_screening *screening;
+    int64_t first_row; /* of the data set, before any is dropped */
+    const dpt_names *known_names;
     int64_t known_samples; /* or 0; a format may trust it, to save a pass */
     bool first_look;       /* a file may be opened again, but is remarked on once */
 } dpt_source_request;
@@ -59,7 +64,13 @@ DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request reques
 dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open, dpt_nifti_open,
     dpt_netcdf_open, dpt_png_open, dpt_sdf_open, dpt_sdf_fields_open;
 
+/* Whether a sample goes with a bad record, so that its content does not matter. */
+bool dpt_is_dropped(const dpt_screening *screening, int64_t row);
+
 bool dpt_is_table(const char *path);
+
+/* What a file's sample goes by: its name or path, without the format's ending. */
+DPT_CHECKED dpt_error *dpt_file_id(dpt_pool *pool, dpt_source_request request, char **id);
 
 /* For formats: a source of text that is in memory already. */
 void dpt_source_of_names(const dpt_names *names, dpt_source *source);

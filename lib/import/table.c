@@ -13,7 +13,11 @@ struct table {
     bool has_header, verbatim;
     int64_t *chosen, chosen_count;
     void *values;
+    const dpt_screening *screening;
+    int64_t first_row;
 };
+
+enum { MOST_KEY_COLUMNS = 32 };
 
 /* What the chosen cells hold. */
 struct census {
@@ -256,6 +260,11 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     dpt_row row = {0};
     DPT_TRY(next_row(table, sample == 0, &row));
     bool as_surveyed = row.count > 0;
+    if (as_surveyed && !table->verbatim &&
+        dpt_is_dropped(table->screening, table->first_row + sample)) {
+        *cell = (dpt_cell){0};
+        return NULL;
+    }
     if (as_surveyed && source->field.layout == DPT_TEXT) {
         const char *text = row.cells[table->chosen[0]];
         *cell =
@@ -270,6 +279,42 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     return as_surveyed ? NULL : dpt_fail("it changed while it was being read");
 }
 
+static dpt_error *take_census(struct table *table, struct census *census, int64_t *samples)
+{
+    for (;; ++*samples) {
+        dpt_row row = {0};
+        DPT_TRY(next_row(table, *samples == 0, &row));
+        if (row.count == 0) {
+            return NULL;
+        }
+        bool counts = !dpt_is_dropped(table->screening, table->first_row + *samples);
+        for (int64_t i = 0; counts && i < table->chosen_count; i++) {
+            count_cell(census, table, row, table->chosen[i]);
+        }
+    }
+}
+
+/* Chooses the first of the columns that have most of the known names. */
+static dpt_error *find_keys(struct table *table, const dpt_names *known, int64_t *samples)
+{
+    int64_t hits[MOST_KEY_COLUMNS] = {0};
+    for (dpt_row row = {0};; ++*samples) {
+        DPT_TRY(next_row(table, *samples == 0, &row));
+        if (row.count == 0) {
+            break;
+        }
+        for (int64_t i = 0; i < dpt_min(row.count, MOST_KEY_COLUMNS); i++) {
+            hits[i] += dpt_names_find(known, row.cells[i]) >= 0;
+        }
+    }
+    table->chosen_count = 1;
+    *table->chosen = 0;
+    for (int i = 1; i < MOST_KEY_COLUMNS; i++) {
+        *table->chosen = hits[i] > hits[*table->chosen] ? i : *table->chosen;
+    }
+    return NULL;
+}
+
 dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,
                             dpt_source *source)
 {
@@ -279,21 +324,11 @@ dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request r
     table->verbatim = request.verbatim;
     table->rows = rows;
     DPT_TRY(read_header(pool, table, request));
-    if (request.aspect == DPT_KEYS) {
-        table->chosen_count = 0;
-        DPT_TRY(choose_one(pool, table, 0));
-    }
+    table->screening = request.screening;
+    table->first_row = request.first_row;
     struct census census = {0};
-    for (;; source->samples++) {
-        dpt_row row = {0};
-        DPT_TRY(next_row(table, source->samples == 0, &row));
-        if (row.count == 0) {
-            break;
-        }
-        for (int64_t i = 0; i < table->chosen_count; i++) {
-            count_cell(&census, table, row, table->chosen[i]);
-        }
-    }
+    DPT_TRY(request.aspect == DPT_KEYS ? find_keys(table, request.known_names, &source->samples)
+                                       : take_census(table, &census, &source->samples));
     if (source->samples == 0) {
         return dpt_fail("it has a header but no rows");
     }

@@ -35,7 +35,8 @@ static dpt_error *find_prefix(dpt_pool *pool, const char *path, char **prefix)
         return matrices.count ? dpt_fail("it has several matrices; name one of %s",
                                          dpt_names_phrase(&matrices).text)
                               : dpt_fail("a directory must be 10x output, but this one has no "
-                                         "matrix.mtx or matrix.mtx.gz");
+                                         "matrix.mtx or matrix.mtx.gz; for its files, quote a "
+                                         "pattern such as 'DIR/*.mol'");
     }
     DPT_TRY(dpt_path_join(pool, path, matrices.items[0], prefix));
     (*prefix)[strlen(*prefix) - strlen(matrix_name)] = '\0';

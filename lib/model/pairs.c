@@ -51,17 +51,13 @@ dpt_pairs dpt_embed_pairs(dpt_graph *g, dpt_value kinds, dpt_value distances, in
     return pairs;
 }
 
-static dpt_factor project(dpt_graph *g, const dpt_pairs *pairs, dpt_layer_tensors layer,
-                          dpt_range outputs)
+/* The part that differs from pair to pair. */
+static dpt_value project(dpt_graph *g, const dpt_pairs *pairs, dpt_value weight)
 {
-    dpt_value weight = dpt_slice(g, layer.weight, 0, outputs);
-    dpt_value bias =
-        dpt_product(g, pairs->bias, false, weight, true, dpt_slice(g, layer.bias, 0, outputs));
     dpt_value slope = dpt_product(g, pairs->slope, false, weight, true, 0);
     dpt_value y = dpt_gather(g, dpt_product(g, pairs->rows, false, weight, true, 0), pairs->kinds);
     y = dpt_multiply(g, y, pairs->of_kind);
-    y = dpt_add(g, y, dpt_multiply(g, slope, pairs->of_slope));
-    return (dpt_factor){dpt_add(g, y, bias), DPT_BY_PAIR};
+    return dpt_add(g, y, dpt_multiply(g, slope, pairs->of_slope));
 }
 
 dpt_pair_terms dpt_project_pairs(dpt_graph *g, const dpt_pairs *pairs, int64_t width,
@@ -69,6 +65,12 @@ dpt_pair_terms dpt_project_pairs(dpt_graph *g, const dpt_pairs *pairs, int64_t w
 {
     dpt_layer_tensors tensors =
         dpt_linear_tensors(g, dpt_channels_of(g, pairs->rows), 2 * width, layer);
-    dpt_factor for_query = project(g, pairs, tensors, (dpt_range){0, width});
-    return (dpt_pair_terms){for_query, project(g, pairs, tensors, (dpt_range){width, width})};
+    /* A bias for the query would move all its scores alike, which softmax undoes. */
+    dpt_value for_query = project(g, pairs, dpt_slice(g, tensors.weight, 0, (dpt_range){0, width}));
+    dpt_range keys = {width, width};
+    dpt_value weight = dpt_slice(g, tensors.weight, 0, keys);
+    dpt_value bias =
+        dpt_product(g, pairs->bias, false, weight, true, dpt_slice(g, tensors.bias, 0, keys));
+    dpt_value for_key = dpt_add(g, project(g, pairs, weight), bias);
+    return (dpt_pair_terms){{for_query, DPT_BY_PAIR}, {for_key, DPT_BY_PAIR}};
 }

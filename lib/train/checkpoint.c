@@ -58,7 +58,10 @@ static dpt_error *list_tensors(dpt_pool *pool, const dpt_setup *setup, dpt_safet
                              setup->class_weights, 0};
         DPT_TRY(dpt_safetensors_add(pool, file, weights));
     }
-    return NULL;
+    dpt_array census = {"data.census", DPT_F64, DPT_SHAPE(DPT_CENSUS_COUNTS), setup->census.counts,
+                        0};
+    return dpt_family_of(&setup->recipe)->takes_molecules ? dpt_safetensors_add(pool, file, census)
+                                                          : NULL;
 }
 
 /* The metadata of a safetensors file has only strings. This takes over a new value. */

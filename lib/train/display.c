@@ -37,16 +37,10 @@ static dpt_phrase figure(double value)
     return isnan(value) ? (dpt_phrase){"undefined"} : dpt_phrase_of("%.4g", value);
 }
 
-/* The loss, and the monitor or else the task's first metric; with `all`, every one. While a
- * teacher trains, the loss's three terms take their place. */
+/* The loss, and the monitor or else the task's first metric; with `all`, every one. */
 static dpt_phrase scores_phrase(const dpt_metrics *metrics, const dpt_scores *scores, bool all)
 {
     dpt_phrase phrase = dpt_phrase_of("loss %s", figure(scores->values[0]).text);
-    int terms = dpt_metrics_find(metrics, DPT_LOSS_TERM);
-    if (terms >= 0 && scores->found[terms]) {
-        return dpt_phrase_of("student %.3g, teacher %.3g, distill %.3g", scores->values[terms],
-                             scores->values[terms + 1], scores->values[terms + 2]);
-    }
     int chosen = metrics->monitor && scores->found[metrics->monitor] ? metrics->monitor : 1;
     for (int i = 1; i < metrics->count; i++) {
         if (scores->found[i] && (all || i == chosen)) {
@@ -55,6 +49,21 @@ static dpt_phrase scores_phrase(const dpt_metrics *metrics, const dpt_scores *sc
         }
     }
     return phrase;
+}
+
+/* With a teacher these are the loss's terms. A narrow terminal has no room for their names. */
+static dpt_phrase means_phrase(const dpt_display *display, const dpt_tally *epoch)
+{
+    dpt_scores scores = dpt_tally_scores(epoch);
+    int first = dpt_metrics_find(epoch->metrics, DPT_LOSS_TERM);
+    if (first < 0) {
+        return scores_phrase(epoch->metrics, &scores, false);
+    }
+    const double *terms = scores.values + first;
+    return dpt_phrase_of(display->columns && display->columns < 110
+                             ? "s %.3g, t %.3g, d %.3g"
+                             : "student %.3g, teacher %.3g, distill %.3g",
+                         terms[0], terms[1], terms[2]);
 }
 
 static dpt_phrase pace_phrase(const dpt_display *display)
@@ -104,8 +113,7 @@ void dpt_display_step(dpt_display *display, const dpt_tally *epoch, int64_t samp
     if (!is_due(display)) {
         return;
     }
-    dpt_scores scores = dpt_tally_scores(epoch);
-    dpt_phrase means = scores_phrase(epoch->metrics, &scores, false);
+    dpt_phrase means = means_phrase(display, epoch);
     display->shown_at = dpt_now();
     display->shown_step = display->progress->step;
     if (display->columns) {
@@ -120,8 +128,7 @@ void dpt_display_step(dpt_display *display, const dpt_tally *epoch, int64_t samp
 void dpt_display_epoch(dpt_display *display, const dpt_tally *epoch, const dpt_scores *valid)
 {
     const dpt_progress *progress = display->progress;
-    dpt_scores scores = dpt_tally_scores(epoch);
-    dpt_phrase means = scores_phrase(epoch->metrics, &scores, false);
+    dpt_phrase means = means_phrase(display, epoch);
     dpt_phrase verdict = {""};
     if (valid) {
         verdict = dpt_phrase_of("; valid %s%s",

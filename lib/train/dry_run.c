@@ -94,6 +94,18 @@ static dpt_error *typical_extent(dpt_dataset *set, int64_t rows, dpt_extent *ext
     return dpt_extent_of(set, x, samples, rows, extent);
 }
 
+static dpt_error *describe_largest(dpt_trainer *trainer, dpt_variant variant, dpt_buffer *text)
+{
+    const dpt_schema *schema = &trainer->train->schema;
+    int64_t atoms = schema->fields[dpt_schema_find(schema, "x")].shape.size[0];
+    int64_t activations = 0;
+    variant.extent.tokens += atoms + 1;
+    variant.extent.pairs += (atoms + 1) * (atoms + 1);
+    DPT_TRY(plan_activations(trainer, variant, &activations));
+    return dpt_buffer_print(text, "with a molecule of %" PRId64 " atoms, the activations are %s\n",
+                            atoms, dpt_bytes_phrase((double)activations * sizeof(float)).text);
+}
+
 static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
 {
     const dpt_setup *setup = &trainer->state.setup;
@@ -133,9 +145,10 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
                                  dpt_bytes_phrase(parts[i].floats * sizeof(float)).text));
     }
     double checkpoint = (parts[0].floats + parts[2].floats) * sizeof(float);
-    return dpt_buffer_print(text, "%-12s %s, and on rank 0 up to three checkpoints of %s\n",
-                            "total", dpt_bytes_phrase(total * sizeof(float)).text,
-                            dpt_bytes_phrase(checkpoint).text);
+    DPT_TRY(dpt_buffer_print(text, "%-12s %s, and on rank 0 up to three checkpoints of %s\n",
+                             "total", dpt_bytes_phrase(total * sizeof(float)).text,
+                             dpt_bytes_phrase(checkpoint).text));
+    return packed ? describe_largest(trainer, training, text) : NULL;
 }
 
 dpt_error *dpt_trainer_describe(dpt_trainer *trainer, dpt_buffer *text)

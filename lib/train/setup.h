@@ -3,6 +3,7 @@
 #define DPT_TRAIN_SETUP_H
 
 #include "data/batch.h"
+#include "data/census.h"
 #include "graph/parameters.h"
 #include "train/metrics.h"
 
@@ -11,6 +12,7 @@ typedef struct dpt_setup {
     dpt_recipe recipe;
     dpt_form x, y;
     float *class_weights; /* one for each output, or NULL */
+    dpt_census census;    /* of the training set, where it has molecules */
 
     /* What dpt_setup_complete derives. */
     dpt_metrics metrics;

@@ -284,5 +284,9 @@ dpt_error *dpt_trainer_open(dpt_pool *pool, dpt_team *team, dpt_backend *backend
     dpt_error *error = team->rank == 0 ? find_newest(trainer, request->dry) : NULL;
     dpt_bytes stored = trainer->newest.stored;
     DPT_TRY(dpt_team_share(trainer->source_pool, team, error, &stored));
+    if (request->init && stored.size) {
+        dpt_note("%s has begun already, so --init is ignored; name a new run with -o to use it",
+                 trainer->run.path);
+    }
     return stored.size ? resume(trainer, stored) : start_afresh(trainer, request->init);
 }

@@ -81,18 +81,14 @@ dpt_error *dpt_check_targets(dpt_team *team, dpt_dataset *set, const dpt_setup *
                : NULL;
 }
 
-static dpt_error *check_teachable(dpt_team *team, dpt_dataset *train, const dpt_recipe *recipe)
-{
-    return dpt_has_teacher(recipe)
-               ? dpt_context(dpt_check_3d(team, train), "[distill] cannot train a teacher")
-               : NULL;
-}
-
 dpt_error *dpt_survey(dpt_team *team, dpt_dataset *train, dpt_dataset *valid,
                       const dpt_form *known_input, dpt_setup *setup)
 {
     DPT_TRY(dpt_team_agree(team, dpt_task_from_fields(train, setup)));
-    DPT_TRY(check_teachable(team, train, &setup->recipe));
+    if (dpt_family_of(&setup->recipe)->takes_molecules) {
+        DPT_TRY(dpt_census_take(team, train, dpt_has_teacher(&setup->recipe), &setup->census));
+        DPT_TRY(valid ? dpt_census_compare(team, valid, &setup->census) : NULL);
+    }
     if (setup->y.field.name) {
         DPT_TRY(dpt_team_agree(team, check_any_target(train, setup->y.field.name)));
         DPT_TRY(dpt_team_agree(team, valid ? check_any_target(valid, setup->y.field.name) : NULL));

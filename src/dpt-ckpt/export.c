@@ -41,7 +41,7 @@ static dpt_error *mention_transforms(const dpt_recipe *recipe, json_t *metadata)
     static const struct {
         const char *name, *meaning;
     } transforms[] = {{"transform", "these weights expect inputs after"},
-                      {"target_transform", "their outputs are targets after"}};
+                      {"target_transform", "the model's outputs are targets after"}};
     bool are_weights =
         !only || !(dpt_starts_with(only, "transform") || dpt_starts_with(only, "target_transform"));
     for (int i = 0; i < DPT_COUNT(transforms); i++) {

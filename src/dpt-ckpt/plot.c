@@ -69,12 +69,20 @@ static dpt_error *add_chart(const struct reading *reading, const char *name, dpt
         return dpt_fail_usage("no run has a value for '%s'; %s", name,
                               dpt_hint_among(name, &reading->metrics).text);
     }
+    /* Validation's loss is the student's, so that is what training has to set beside it. */
+    int64_t student =
+        strcmp(name, "loss") == 0 ? dpt_names_find(&reading->metrics, "loss_student") : -1;
     dpt_chart *chart = &figure->charts[figure->chart_count++];
     chart->title = name;
     DPT_TRY(DPT_NEW(reading->pool, chart->curves, figure->series_count));
     for (int i = 0; i < figure->series_count; i++) {
-        const dpt_curve *splits =
-            &reading->curves[metric][(ptrdiff_t)figure->series[i].colour * SPLITS];
+        ptrdiff_t first = (ptrdiff_t)figure->series[i].colour * SPLITS;
+        const dpt_curve *splits = &reading->curves[metric][first];
+        if (student >= 0 && figure->series[i].dashed &&
+            reading->curves[student][first + EPOCHS].count +
+                reading->curves[student][first + STEPS].count) {
+            splits = &reading->curves[student][first];
+        }
         bool by_epoch = splits[EPOCHS].count >= dpt_min(ENOUGH_EPOCHS, splits[STEPS].count) &&
                         strcmp(name, "lr") != 0;
         int training = by_epoch || !splits[STEPS].count ? EPOCHS : STEPS;

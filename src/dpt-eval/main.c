@@ -124,6 +124,7 @@ static dpt_error *work(cli_call *call, dpt_team *team, dpt_backend *backend)
     DPT_TRY(dpt_check_shards(team, set));
     DPT_TRY(dpt_team_agree(team, prepare(&engine, set, &evaluator, &separation)));
     DPT_TRY(evaluator.has_targets ? dpt_check_targets(team, set, engine.setup) : NULL);
+    DPT_TRY(dpt_census_compare(team, set, &engine.setup->census));
     DPT_TRY(dpt_evaluate(&evaluator, &scores));
     DPT_TRY(dpt_separation_score(&separation, &scores));
     return dpt_team_agree(

@@ -16,6 +16,8 @@ static const cli_option options[] = {
      "where volumes' axes are to point, such as RAS (as the first's do)"},
     {"skip-bad", 0, CLI_FLAG, &settings.screening.skip_bad, NULL,
      "drop broken or oversized SDF records, with their targets"},
+    {"need-3d", 0, CLI_FLAG, &settings.screening.needs_3d, NULL,
+     "count a molecule without 3-D coordinates as bad"},
     {"max-atoms", 0, CLI_COUNT, &settings.screening.most_atoms, "N",
      "the largest molecule to take (256)"},
     {0},

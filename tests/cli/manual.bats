@@ -10,7 +10,7 @@ manual=$BATS_TEST_DIRNAME/../../man
         commands=$("$tool" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p')
         for command in ${commands:---}; do
             [[ $command == -- ]] || grep -Eq "Cm (.* )?$command\b" "$manual/$tool.1"
-            for option in $("$tool" "${command/#--/--help}" --help | sed -n 's/^  .\{4\}--\([a-z-]*\).*/\1/p'); do
+            for option in $("$tool" "${command/#--/--help}" --help | sed -n 's/^  .\{4\}--\([a-z0-9-]*\).*/\1/p'); do
                 echo "$tool $command --$option"
                 grep -Eq "Fl -$option( |$)" "$manual/$tool.1"
                 checked=$((checked + 1))

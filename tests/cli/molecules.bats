@@ -16,6 +16,9 @@ setup() {
     OMP_NUM_THREADS=3 DPT_KERNELS=plain dpt-train -o parts molecules.ini train.accumulate=2
     same_losses one three 1e-5
     same_losses one parts 1e-5
+    dpt-train -o adam1 molecules.ini optimizer.name=adam optimizer.lr=0.001
+    dpt-train -n 3 -o adam3 molecules.ini optimizer.name=adam optimizer.lr=0.001
+    same_losses adam1 adam3 1e-5
     dpt-train -o steady molecules.ini model.dropout=0
     run ! same_losses one steady 1e-3
 }
@@ -38,12 +41,13 @@ setup() {
     run ! grep -e teacher -e distill alone/metrics.jsonl alone/recipe.ini
 }
 
+# These batches need over 50 plans.
 @test "more sizes of batch than there are plans change no result" {
-    dpt-shard synth --samples 400 -o many molecules
-    for batch in 3 400; do
+    dpt-shard synth --samples 1500 -o many molecules
+    for batch in 7 1500; do
         dpt-train -o "run$batch" molecules.ini data.valid=many train.valid_batch=$batch
     done
-    same_losses run3 run400 1e-6
+    same_losses run7 run1500 1e-6
 }
 
 @test "a teacher refuses records without 3-D coordinates, which a student takes" {
@@ -58,6 +62,16 @@ setup() {
     [[ ! -e run ]]
     dpt-train -o alone molecules.ini data.train=flat distill.layers=
     dpt-eval "$(dpt-train -o run molecules.ini data.valid=flat)" flat | holds '.samples == 3'
+}
+
+@test "molecules that are written otherwise than in training get a warning" {
+    model=$(dpt-train molecules.ini)
+    same "$(dpt-eval "$model" molecules 2>&1 >/dev/null)" ""
+    sed 's/ [NO] / H /' "$odd" >hydrogens.sdf
+    dpt-shard pack -o other x=hydrogens.sdf
+    dpt-eval "$model" other 2>err
+    grep "other: 40% of the atoms are hydrogens, against 0% in training" err
+    grep -F "lacks: *, H, Na, Cl, Fe, aromatic bonds" err
 }
 
 @test "--init from a student fills both models" {

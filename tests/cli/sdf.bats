@@ -6,6 +6,12 @@ odd=$BATS_TEST_DIRNAME/odd.sdf
 
 rows() { dpt-shard pack "$@" | dpt-shard dump 2>/dev/null | xargs; }
 
+# titled TITLE...: the odd file's first record under each title.
+titled() { for title; do sed "1s/.*/$title/; 19q" "$odd"; done; }
+
+# table NAMES: writes y.csv, whose names are not in its first column.
+table() { { echo smiles,name,gap && tr ' ' '\n' <<<"$1" | sed 's/.*/CO,&,0.5/'; } >y.csv; }
+
 # broken SCRIPT MESSAGE: the odd file, edited by sed, is refused so, and loses one record on request.
 broken() {
     sed "$1" "$odd" >bad.sdf
@@ -17,7 +23,7 @@ broken() {
 
 @test "targets come from data fields, and ids from titles or else places" {
     same "$(rows "x=$odd" "y=$odd:gap")" \
-        "y,id 0.25,charges in the atom block -0.1,charges that a property voids 3,odd.sdf:3"
+        "y,id 0.25,charges in the atom block -0.1,charges that a property voids 3,odd:3"
     same "$(rows --fill none "x=$odd" "y=$odd:family" "id=$odd:gap")" "y,id two lines,0.25 ring,-1e-1 none,3"
     refuses 1 "1 missing" dpt-shard pack -o set "x=$odd" "y=$odd:family"
     refuses 1 "no data field 'gapp'; did you mean 'gap'?" dpt-shard pack -o set "x=$odd" "y=$odd:gapp"
@@ -67,6 +73,16 @@ broken() {
     same "$(rows --skip-bad "x=$odd" x=bad.sdf y=y.csv "id=$odd:gap" id=bad.sdf:gap 2>err)" \
         "y,id 1,0.25 2,-1e-1 3,3 5,-1e-1 6,3"
     grep "dropped 1 bad record of 6" err
+    sed -i 's/^0.25/failed/; s/^two/lost/' bad.sdf
+    same "$(rows --skip-bad y=bad.sdf:gap x=bad.sdf id=bad.sdf:gap)" "y,id -0.1,-1e-1 3,3"
+    dpt-shard pack --skip-bad --fill none y=bad.sdf:family x=bad.sdf | dpt-shard info --json |
+        holds '.fields.y.classes == ["none", "ring"]'
+}
+
+@test "flat molecules are counted, and bad on request" {
+    dpt-shard pack -o all "x=$odd" 2>&1 | grep "no 3-D coordinates in 1 of 3 molecules"
+    refuses 1 "record 3 (no title), line 41: it has no 3-D" dpt-shard pack --need-3d -o set "x=$odd"
+    same "$(rows --need-3d --skip-bad "x=$odd" "id=$odd:gap")" "id 0.25 -1e-1"
 }
 
 @test "a molecule above the size limit is refused in the same way" {
@@ -81,8 +97,26 @@ broken() {
 
 @test "a table in another order than the records is refused" {
     needs_package LIBCSV
-    printf '%s\n' name,gap 'charges that a property voids,1' 'charges in the atom block,2' c,3 >y.csv
-    refuses 1 "fields are paired by position" dpt-shard pack -o set "x=$odd" y=y.csv:gap
+    titled a b c d e >words.sdf
+    for names in "b a c d e" "a z b c d" "a c d e z"; do
+        table "$names"
+        refuses 1 "fields are paired by position" dpt-shard pack -o set x=words.sdf y=y.csv:gap
+    done
+    table "a typo c d e"
+    same "$(dpt-shard pack -o set x=words.sdf y=y.csv:gap 2>&1)" ""
+
+    titled 2244 702 241 >numbers.sdf
+    table "241 702 2244"
+    dpt-shard pack -o numbers x=numbers.sdf y=y.csv:gap 2>&1 | grep "warning: if these numbers are names"
+
+    for name in a b c; do
+        mkdir $name
+        titled Untitled >$name.mol
+        titled "" >$name/m.mol
+    done
+    table "c a b"
+    refuses 1 "fields are paired by position" dpt-shard pack -o files 'x=*.mol' y=y.csv:gap
+    same "$(rows 'x={name}/m.mol' y=y.csv:gap)" "y,id 0.5,c/m 0.5,a/m 0.5,b/m"
 }
 
 @test "sets of molecules join, whatever their largest" {

@@ -1,5 +1,6 @@
 """Molecules have RDKit's features, and graph_transformer follows one float64 PyTorch process."""
 
+import copy
 import json
 import os
 from pathlib import Path
@@ -34,6 +35,7 @@ BASE = {
     "train.steps": 6,
     "log.every": 1,
 }
+ADAMW = {"optimizer.name": "adamw", "optimizer.lr": 0.001}
 TEACHER = {"distill.layers": 2, "distill.weight": 0.3}
 
 
@@ -54,7 +56,11 @@ def test_features_of_random_molecules(v3000):
 
 
 def test_features_of_unusual_records():
-    assert_same_features(Path(__file__).parent.parent / "cli/odd.sdf")
+    odd = Path(__file__).parent.parent / "cli/odd.sdf"
+    assert_same_features(odd)
+    properties = "S  SKP  1\nM  CHG  1   3   2\nM  ZCH  1   2   1\nM  END\n"
+    Path("a.sdf").write_text(odd.read_text().replace("M  END\n", properties, 1))
+    assert_same_features("a.sdf")
 
 
 @pytest.mark.skipif(not os.environ.get("DPT_DATA"), reason="DPT_DATA does not name the public data")
@@ -98,7 +104,7 @@ def exported(checkpoint, *options):
         TEACHER,
         TEACHER | {"distill.layers": 3, "model.hidden": 48, "model.heads": 2},
         TEACHER | {"model.outputs": 2, "loss.name": "mse", "optimizer.clip": 1},
-        TEACHER | {"optimizer.name": "adamw", "optimizer.lr": 0.001, "optimizer.eps": 1e-5},
+        TEACHER | ADAMW | {"optimizer.eps": 1e-5},
     ],
 )
 def test_training_follows_pytorch(settings):
@@ -109,6 +115,22 @@ def test_training_follows_pytorch(settings):
         last = train(f"run{ranks}", "-n", ranks)
         np.testing.assert_allclose(logged(f"run{ranks}", "loss"), losses, rtol=0, atol=TOLERANCE)
         torch.testing.assert_close(exported(last), expected, rtol=0, atol=TOLERANCE)
+
+
+def test_adam_turns_rounding_into_steps_only_where_the_output_cannot_tell():
+    """Some weights move all of a query's scores alike, so their true gradient is 0. With Adam's own
+    eps they drift in 32-bit floats, in PyTorch too, and the losses still follow."""
+    recipe, objective, x, y = start(TEACHER | ADAMW)
+    single = copy.deepcopy(objective).float()
+    floats = molecules.Padded([t.float() if t.is_floating_point() else t for t in x.tensors])
+    twin.train(recipe, single, floats, y.float())
+    losses = twin.train(recipe, objective, x, y)[0]
+    ours = exported(train("run", "-n", 3))
+    np.testing.assert_allclose(logged("run", "loss"), losses, rtol=0, atol=TOLERANCE)
+    exact, theirs = objective.model.state_dict(), single.model.state_dict()
+    for name, weights in exact.items():
+        if (theirs[name] - weights).abs().max() < TOLERANCE / 10:
+            torch.testing.assert_close(ours[name], weights, rtol=0, atol=TOLERANCE, msg=name)
 
 
 def test_the_three_terms_count_by_weight_and_skip_missing_targets():

@@ -37,16 +37,10 @@ DPT_VECTORISED static void scatter(const dpt_cpu_call *call, dpt_range mine)
         }
         float *y = call->outputs[0] + row * lookup.columns;
         const float *x = call->inputs[0] + i * lookup.columns;
-        if (lookup.fold == DPT_SUM) {
 #pragma omp simd
-            for (int64_t column = 0; column < lookup.columns; column++) {
-                y[column] += x[column];
-            }
-        } else {
-#pragma omp simd
-            for (int64_t column = 0; column < lookup.columns; column++) {
-                y[column] = x[column] > y[column] ? x[column] : y[column];
-            }
+        for (int64_t column = 0; column < lookup.columns; column++) {
+            float larger = x[column] > y[column] ? x[column] : y[column];
+            y[column] = lookup.fold == DPT_SUM ? y[column] + x[column] : larger;
         }
     }
 }
