@@ -12,9 +12,18 @@ tests_unit_test_operators_SOURCES = tests/unit/test_operators.c tests/unit/unit.
     tests/unit/oracle_ragged.c tests/unit/oracle_spatial.c
 
 TESTS = $(bats_tests)
+check_PROGRAMS =
 if HAVE_CMOCKA
-check_PROGRAMS = $(unit_tests)
+check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
+endif
+
+if HAVE_MPI
+check_PROGRAMS += tests/cluster/late_rank.so
+tests_cluster_late_rank_so_SOURCES = tests/cluster/late_rank.c
+tests_cluster_late_rank_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_cluster_late_rank_so_LDFLAGS = -shared
+tests_cluster_late_rank_so_LDADD = $(MPI_LIBS)
 endif
 
 TEST_EXTENSIONS = .bats

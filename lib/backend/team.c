@@ -50,6 +50,9 @@ dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team)
         team->rank = job->rank;
         team->size = job->ranks;
         dpt_log_mute(team->rank > 0);
+        /* Open MPI crashes on a message that comes while it starts, and Slurm may let a rank
+         * through the barrier that should prevent that. */
+        DPT_TRY(dpt_job_await_ranks());
     }
     return share_cores(team);
 }

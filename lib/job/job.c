@@ -116,6 +116,23 @@ dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job)
     return NULL;
 }
 
+dpt_error *dpt_job_await_ranks(void)
+{
+#ifdef HAVE_PMIX
+    /* On fewer nodes than its TreeWidth, Slurm 22.05 ends a fence without data as soon as one
+     * node's own ranks have arrived. A fence that collects data waits for all. */
+    bool yes = true;
+    pmix_info_t collect;
+    PMIX_INFO_CONSTRUCT(&collect);
+    PMIX_INFO_LOAD(&collect, PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
+    pmix_status_t status = PMIx_Fence(NULL, 0, &collect, 1);
+    if (status != PMIX_SUCCESS) {
+        return dpt_fail("PMIx cannot wait for the other ranks: %s", PMIx_Error_string(status));
+    }
+#endif
+    return NULL;
+}
+
 void dpt_job_warn_if_alone(const dpt_job *job)
 {
     int tasks =

@@ -23,6 +23,9 @@ dpt_launcher dpt_job_launcher(void);
 /* The pool holds the connection to PMIx, if there is one. */
 DPT_CHECKED dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job);
 
+/* Returns once every rank of a job under PMIx has called it. A build without PMIx cannot wait. */
+DPT_CHECKED dpt_error *dpt_job_await_ranks(void);
+
 /* Warns when a batch script with several tasks runs the tool without srun. */
 void dpt_job_warn_if_alone(const dpt_job *job);
 

@@ -45,6 +45,13 @@ srun() { timeout -k 5 120 srun "$@" </dev/null; }
         "$expected"
 }
 
+@test "no rank sends to one on another node that is still starting MPI" {
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 srun --mpi=pmix -N2 -n4 \
+        env LD_PRELOAD="$DPT_BUILD/tests/cluster/late_rank.so" dpt-train --dry-run r.ini 2>err
+    cat err
+    same "$(grep -c 'has waited' err)" 4
+}
+
 @test "srun without PMIx runs one rank, and refuses more" {
     same "$(srun --mpi=none -n1 dpt-train -o one r.ini)" one/best.ckpt
     refuses 2 "srun --mpi=pmix" srun --mpi=none -N2 -n2 dpt-train -o two r.ini
