@@ -5,22 +5,36 @@
 #include "base/vector.h"
 
 /* A panel of b is copied so that its rows are contiguous, and then serves every row of a. */
-enum { PANEL_WIDTH = 64, PANEL_DEPTH = 128 };
+enum { PANEL_WIDTH = 64, PANEL_DEPTH = 128, NARROW_WIDTH = 16 };
 
 typedef float panel[PANEL_DEPTH][PANEL_WIDTH];
 
-DPT_VECTORISED static void add_row(float *y, int width, const float *a, int64_t stride, panel b,
-                                   int depth)
+/* Sums `lanes` columns, a constant so that they stay in registers, and keeps `width` of them. */
+__attribute__((always_inline)) static inline void
+add_lanes(float *y, int width, const float *a, int64_t stride, panel b, int depth, int lanes)
 {
-    float sums[PANEL_WIDTH] = {0};
+    float sums[PANEL_WIDTH];
+    for (int column = 0; column < lanes; column++) {
+        sums[column] = 0;
+    }
     for (int k = 0; k < depth; k++) {
 #pragma omp simd
-        for (int column = 0; column < PANEL_WIDTH; column++) {
+        for (int column = 0; column < lanes; column++) {
             sums[column] += a[k * stride] * b[k][column];
         }
     }
     for (int column = 0; column < width; column++) {
         y[column] += sums[column];
+    }
+}
+
+DPT_VECTORISED static void add_row(float *y, int width, const float *a, int64_t stride, panel b,
+                                   int depth)
+{
+    if (width <= NARROW_WIDTH) {
+        add_lanes(y, width, a, stride, b, depth, NARROW_WIDTH);
+    } else {
+        add_lanes(y, width, a, stride, b, depth, PANEL_WIDTH);
     }
 }
 
