@@ -11,12 +11,13 @@ tests_unit_test_operators_SOURCES = tests/unit/test_operators.c tests/unit/unit.
     tests/unit/cases.c tests/unit/cases.h tests/unit/oracle.c tests/unit/oracle.h \
     tests/unit/oracle_ragged.c tests/unit/oracle_spatial.c
 
-TESTS = $(bats_tests)
+TESTS =
 check_PROGRAMS =
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 endif
+TESTS += $(bats_tests)
 
 if HAVE_MPI
 check_PROGRAMS += tests/cluster/late_rank.so
@@ -41,10 +42,10 @@ peer_python = DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 '$(PEER_ENV)
 peer-env:
 	$(srcdir)/tests/peer/install '$(PEER_ENV)' python=3.12 'pytorch-cpu>=2.10' numpy scipy \
 	    scikit-learn pandas h5py anndata safetensors nibabel netcdf4 pillow tensorboard \
-	    'rdkit>=2026.09' pytest ruff mypy
+	    'rdkit>=2026.09' pytest pytest-xdist ruff mypy
 
 check-peer: all peer-env
-	$(peer_python) -m pytest -q -p no:cacheprovider $(srcdir)/tests/peer
+	$(peer_python) -m pytest -q -n auto --maxprocesses 4 -p no:cacheprovider $(srcdir)/tests/peer
 
 bench: all peer-env
 	$(peer_python) $(srcdir)/tests/peer/bench.py $(WORKLOADS)

@@ -21,7 +21,8 @@ setup() {
 @test "plain kernels and threads change only the rounding" {
     for name in radar volumes; do
         dpt-train -o "$name" "$name.ini"
-        DPT_KERNELS=plain dpt-train -o "$name-plain" "$name.ini"
+        # The sanitizers keep the plain product from being vectorised, and it takes a minute.
+        DPT_KERNELS=plain timeout 600 "$DPT_BUILD/dpt-train" -o "$name-plain" "$name.ini"
         OMP_NUM_THREADS=2 dpt-train -o "$name-threads" "$name.ini"
         same_losses "$name" "$name-plain" 1e-4
         same_losses "$name" "$name-threads" 1e-4
