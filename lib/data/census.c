@@ -72,8 +72,7 @@ static double percent_hydrogen(const dpt_census *census)
 
 dpt_error *dpt_census_compare(dpt_team *team, dpt_dataset *set, const dpt_census *training)
 {
-    int x = dpt_schema_find(&set->schema, "x");
-    if (x < 0 || set->schema.fields[x].layout != DPT_MOLECULE) {
+    if (dpt_find_molecules(&set->schema) < 0) {
         return NULL;
     }
     dpt_census census;

@@ -15,6 +15,12 @@ struct __attribute__((packed)) header {
     uint8_t dimensions;
 };
 
+int dpt_find_molecules(const dpt_schema *schema)
+{
+    int x = dpt_schema_find(schema, "x");
+    return x >= 0 && schema->fields[x].layout == DPT_MOLECULE ? x : -1;
+}
+
 dpt_error *dpt_molecule_store(dpt_molecule molecule, dpt_buffer *bytes, dpt_cell *cell)
 {
     struct header header = {(uint16_t)molecule.atom_count, (uint16_t)molecule.bond_count,

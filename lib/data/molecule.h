@@ -34,6 +34,9 @@ static inline dpt_field dpt_molecule_field(int64_t most_atoms)
     return (dpt_field){.layout = DPT_MOLECULE, .dtype = DPT_U8, .shape = DPT_SHAPE(most_atoms)};
 }
 
+/* The position of x if it holds molecules, or else -1. */
+int dpt_find_molecules(const dpt_schema *schema);
+
 /* The cell points into the buffer, whose content is replaced. */
 DPT_CHECKED dpt_error *dpt_molecule_store(dpt_molecule molecule, dpt_buffer *bytes, dpt_cell *cell);
 

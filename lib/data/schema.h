@@ -16,9 +16,8 @@ typedef enum dpt_layout {
 typedef struct dpt_field {
     const char *name;
     dpt_layout layout;
-    dpt_dtype dtype; /* U8 for text and molecules, I64 for classes */
-    dpt_shape
-        shape; /* of one sample; sparse fields have one axis, as do molecules for the most atoms */
+    dpt_dtype dtype;    /* U8 for text and molecules, I64 for classes */
+    dpt_shape shape;    /* of one sample; one axis if sparse, and for molecules the most atoms */
     dpt_names classes;  /* if any, a value is a position here, or -1 where it is missing */
     dpt_names features; /* if any, the names along the only axis */
     int64_t missing;

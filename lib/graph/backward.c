@@ -173,8 +173,11 @@ static dpt_value gather_gradient(dpt_graph *g, const dpt_node *node, int input, 
 static dpt_value scatter_gradient(dpt_graph *g, const dpt_node *node, int input, dpt_value dy)
 {
     dpt_value indices = node->inputs[1];
-    if (input > 0 || node->lookup.fold == DPT_SUM) {
-        return input == 0 ? dpt_gather(g, dy, indices) : 0;
+    if (input > 0) {
+        return 0;
+    }
+    if (node->lookup.fold == DPT_SUM) {
+        return dpt_gather(g, dy, indices);
     }
     dpt_value largest =
         dpt_binary(g, DPT_EQUAL, node->inputs[0], dpt_gather(g, node->outputs[0], indices));

@@ -86,7 +86,7 @@ dpt_error *dpt_molfile_atom(dpt_molfile *file, int64_t id, const char *symbol,
         double value;
         if (!dpt_parse_real(coordinates[axis], &value) || !(fabs(value) < farthest_coordinate)) {
             return dpt_fail("expected the %c coordinate of atom %d of %d, but found '%.20s'",
-                            "xyz"[axis], file -> atom_count + 1, file -> atoms_announced,
+                            'x' + axis, file->atom_count + 1, file->atoms_announced,
                             coordinates[axis]);
         }
         atom.position[axis] = (float)value;
@@ -172,8 +172,8 @@ static dpt_error *parse(dpt_molfile *file)
         return dpt_fail("a second molecule ends here, so a $$$$ line is missing before it");
     }
     file->line = COUNTS_LINE;
-    DPT_TRY((strstr(record->lines[COUNTS_LINE], "V3000") ? dpt_parse_v3000 : dpt_parse_v2000)(file,
-                                                                                              end));
+    DPT_TRY(strstr(record->lines[COUNTS_LINE], "V3000") ? dpt_parse_v3000(file, end)
+                                                        : dpt_parse_v2000(file, end));
     if (file->atom_count == 0 || file->atom_count != file->atoms_announced ||
         file->bond_count != file->bonds_announced) {
         return dpt_fail("it counts %d atoms and %d bonds, but has %d and %d", file->atoms_announced,

@@ -75,9 +75,6 @@ bool dpt_sdf_is_cut(const dpt_sdf *sdf)
 
 dpt_error *dpt_sdf_blame(const dpt_sdf *sdf, int line, dpt_error *error)
 {
-    if (!error) {
-        return NULL;
-    }
     const char *title = sdf->count ? sdf->lines[0] : "";
     return dpt_context(error, "record %" PRId64 " (%s), line %" PRId64, sdf->number,
                        *title ? dpt_phrase_of("'%.150s'", title).text : "no title",

@@ -80,9 +80,9 @@ static dpt_error *plan_activations(dpt_trainer *trainer, dpt_variant variant, in
 static dpt_error *typical_extent(dpt_dataset *set, int64_t rows, dpt_extent *extent)
 {
     DPT_SCOPED_POOL(scratch);
-    int x = set ? dpt_schema_find(&set->schema, "x") : -1;
+    int x = set ? dpt_find_molecules(&set->schema) : -1;
     *extent = (dpt_extent){0};
-    if (x < 0 || set->schema.fields[x].layout != DPT_MOLECULE) {
+    if (x < 0) {
         return NULL;
     }
     int64_t *samples;

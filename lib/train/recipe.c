@@ -286,16 +286,16 @@ dpt_error *dpt_recipe_print(dpt_buffer *text, const dpt_recipe *recipe)
     for (int i = 0; i < dpt_key_count; i++) {
         const char *name = dpt_keys[i].name;
         const char *value = recipe->settings[i].text;
+        if (!value) {
+            continue;
+        }
         int length = section_length(&dpt_keys[i]);
-        if (value && (!previous || strncmp(name, previous, (size_t)length + 1) != 0)) {
+        if (!previous || strncmp(name, previous, (size_t)length + 1) != 0) {
             DPT_TRY(dpt_buffer_print(text, "%s[%.*s]\n", previous ? "\n" : "", length, name));
         }
-        if (value) {
-            previous = name;
-            const char *quote = dpt_ini_needs_quotes(value) ? "\"" : "";
-            DPT_TRY(
-                dpt_buffer_print(text, "%s = %s%s%s\n", name + length + 1, quote, value, quote));
-        }
+        previous = name;
+        const char *quote = dpt_ini_needs_quotes(value) ? "\"" : "";
+        DPT_TRY(dpt_buffer_print(text, "%s = %s%s%s\n", name + length + 1, quote, value, quote));
     }
     return NULL;
 }
