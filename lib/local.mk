@@ -5,18 +5,19 @@ lib_libdpt_a_SOURCES =
 
 lib_libdpt_a_SOURCES += \
     lib/base/atomic.c lib/base/atomic.h lib/base/blend.h lib/base/calendar.c lib/base/calendar.h \
-    lib/base/clock.h lib/base/dtype.c lib/base/dtype.h lib/base/environment.h \
-    lib/base/error.c lib/base/error.h \
-    lib/base/file.c lib/base/file.h lib/base/inline.h lib/base/log.c lib/base/log.h \
-    lib/base/names.c lib/base/names.h lib/base/pool.c lib/base/pool.h lib/base/random.c \
-    lib/base/random.h lib/base/shape.c lib/base/shape.h lib/base/text.c lib/base/text.h \
+    lib/base/clock.h lib/base/decimal.c lib/base/decimal.h lib/base/dtype.c lib/base/dtype.h \
+    lib/base/environment.h lib/base/error.c lib/base/error.h lib/base/file.c lib/base/file.h \
+    lib/base/inline.h lib/base/log.c lib/base/log.h lib/base/names.c lib/base/names.h \
+    lib/base/pool.c lib/base/pool.h lib/base/random.c lib/base/random.h lib/base/shape.c \
+    lib/base/shape.h lib/base/sorter.c lib/base/sorter.h lib/base/text.c lib/base/text.h \
     lib/base/thread.h lib/base/ticker.c lib/base/ticker.h lib/base/vector.h
 
 lib_libdpt_a_SOURCES += \
     lib/format/chart.c lib/format/chart.h lib/format/chart_svg.c lib/format/chart_text.c \
     lib/format/csv.c lib/format/csv.h lib/format/events.c lib/format/events.h lib/format/gzip.c \
-    lib/format/gzip.h lib/format/json.c lib/format/json.h lib/format/npy.c lib/format/npy.h \
-    lib/format/safetensors.c lib/format/safetensors.h
+    lib/format/gzip.h lib/format/inflate.c lib/format/inflate.h lib/format/json.c \
+    lib/format/json.h lib/format/npy.c lib/format/npy.h lib/format/safetensors.c \
+    lib/format/safetensors.h
 
 lib_libdpt_a_SOURCES += \
     lib/job/cores.c lib/job/cores.h lib/job/deadline.c lib/job/deadline.h lib/job/devices.c \
@@ -56,13 +57,15 @@ lib_libdpt_a_SOURCES += \
     lib/data/augment.c lib/data/augment.h lib/data/batch.c lib/data/batch.h lib/data/census.c \
     lib/data/census.h lib/data/dataset.c lib/data/dataset.h lib/data/dump.c lib/data/dump.h \
     lib/data/features.c lib/data/features.h lib/data/feed.c lib/data/feed.h lib/data/fit.c \
-    lib/data/fit.h lib/data/join.c lib/data/join.h lib/data/loader.c lib/data/loader.h \
-    lib/data/match.c lib/data/match.h lib/data/molecule.c lib/data/molecule.h lib/data/order.c \
-    lib/data/order.h lib/data/packer.c lib/data/packer.h lib/data/padded.c lib/data/padded.h \
-    lib/data/reader.c lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c \
-    lib/data/shard.h lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h \
-    lib/data/stream.c lib/data/stream.h lib/data/synth.c lib/data/synth.h \
-    lib/data/synth_molecule.c lib/data/transform.c lib/data/transform.h lib/data/windows.c \
+    lib/data/fit.h lib/data/join.c lib/data/join.h lib/data/lanes.c lib/data/lanes.h \
+    lib/data/loader.c lib/data/loader.h lib/data/match.c lib/data/match.h lib/data/molecule.c \
+    lib/data/molecule.h lib/data/order.c lib/data/order.h lib/data/packer.c lib/data/packer.h \
+    lib/data/padded.c lib/data/padded.h lib/data/paged.c lib/data/paged.h lib/data/pager.c \
+    lib/data/pager.h lib/data/pages.c lib/data/pages.h lib/data/reader.c lib/data/reader.h \
+    lib/data/schema.c lib/data/schema.h lib/data/shard.c lib/data/shard.h lib/data/split.c \
+    lib/data/split.h lib/data/stage.c lib/data/stage.h lib/data/stream.c lib/data/stream.h \
+    lib/data/synth.c lib/data/synth.h lib/data/synth_molecule.c lib/data/timeline.c \
+    lib/data/timeline.h lib/data/transform.c lib/data/transform.h lib/data/windows.c \
     lib/data/windows.h lib/data/writer.c lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
@@ -117,9 +120,9 @@ lib_libdpt_a_SOURCES += \
     lib/train/progress.c lib/train/progress.h lib/train/queue.c lib/train/queue.h \
     lib/train/recipe.c lib/train/recipe.h lib/train/recipe_keys.c lib/train/recipe_keys.h \
     lib/train/recipe_values.c lib/train/recorder.c lib/train/recorder.h lib/train/rundir.c \
-    lib/train/rundir.h lib/train/saver.c lib/train/saver.h lib/train/schedule.c \
-    lib/train/schedule.h lib/train/self_test.c lib/train/self_test.h lib/train/separation.c \
-    lib/train/separation.h lib/train/setup.c lib/train/setup.h lib/train/start.c \
-    lib/train/summary.c lib/train/summary.h lib/train/survey.c lib/train/survey.h \
-    lib/train/suspects.c lib/train/suspects.h lib/train/task.c lib/train/task.h \
-    lib/train/trainer.h lib/train/weights.c lib/train/weights.h
+    lib/train/rundir.h lib/train/sampling.c lib/train/sampling.h lib/train/saver.c \
+    lib/train/saver.h lib/train/schedule.c lib/train/schedule.h lib/train/self_test.c \
+    lib/train/self_test.h lib/train/separation.c lib/train/separation.h lib/train/setup.c \
+    lib/train/setup.h lib/train/start.c lib/train/summary.c lib/train/summary.h \
+    lib/train/survey.c lib/train/survey.h lib/train/suspects.c lib/train/suspects.h \
+    lib/train/task.c lib/train/task.h lib/train/trainer.h lib/train/weights.c lib/train/weights.h

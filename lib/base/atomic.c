@@ -71,6 +71,17 @@ dpt_error *dpt_draft_write(dpt_draft *draft, const void *data, size_t size)
     return NULL;
 }
 
+dpt_error *dpt_draft_hasten(dpt_draft *draft)
+{
+    if (fflush(draft->file) != 0) {
+        return dpt_fail_system("cannot write %s", draft->path);
+    }
+#ifdef SYNC_FILE_RANGE_WRITE
+    sync_file_range(fileno(draft->file), 0, 0, SYNC_FILE_RANGE_WRITE); /* only a hint */
+#endif
+    return NULL;
+}
+
 dpt_error *dpt_draft_finish(dpt_draft *draft)
 {
     FILE *file = draft->file;

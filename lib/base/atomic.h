@@ -16,6 +16,8 @@ typedef struct dpt_draft {
 /* "-" is standard output. */
 DPT_CHECKED dpt_error *dpt_draft_open(dpt_pool *pool, const char *path, dpt_draft **draft);
 DPT_CHECKED dpt_error *dpt_draft_write(dpt_draft *draft, const void *data, size_t size);
+/* Has the system begin to write the content out, so that finishing later need not wait. */
+DPT_CHECKED dpt_error *dpt_draft_hasten(dpt_draft *draft);
 /* Makes the content durable under the temporary name. Publishing does so where it is not done. */
 DPT_CHECKED dpt_error *dpt_draft_finish(dpt_draft *draft);
 DPT_CHECKED dpt_error *dpt_draft_publish(dpt_draft *draft);

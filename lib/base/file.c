@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -110,6 +111,40 @@ dpt_error *dpt_file_read(dpt_pool *pool, const char *path, size_t limit, dpt_buf
         }
     }
     return NULL;
+}
+
+dpt_error *dpt_read_at(int descriptor, void *to, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(descriptor, (char *)to + done, size - done, offset + (off_t)done);
+        if (got == 0 || (got < 0 && errno != EINTR)) {
+            return got ? dpt_fail_system("cannot read it") : dpt_fail("cut short");
+        }
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return NULL;
+}
+
+const char *dpt_temporary_directory(void)
+{
+    const char *directory = getenv("TMPDIR");
+    return directory && *directory ? directory : "/tmp";
+}
+
+dpt_error *dpt_scratch_file(dpt_pool *pool, const char *directory, FILE **file)
+{
+    char *path;
+    DPT_TRY(dpt_path_join(pool, directory, ".dpt-XXXXXX", &path));
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    *file = descriptor >= 0 && unlink(path) == 0 ? fdopen(descriptor, "w+") : NULL;
+    if (*file) {
+        return dpt_pool_defer(pool, close_file, *file);
+    }
+    dpt_error *error = dpt_fail_system("cannot write a temporary file in %s", directory);
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+    return error;
 }
 
 static void close_directory(void *directory)

@@ -23,6 +23,14 @@ DPT_CHECKED dpt_error *dpt_file_read(dpt_pool *pool, const char *path, size_t li
 /* Reads up to `size` bytes, and says how many. A file that cannot be read has none. */
 size_t dpt_file_peek(const char *path, void *to, size_t size);
 
+/* Reads exactly `size` bytes. The caller adds the path to the error. */
+DPT_CHECKED dpt_error *dpt_read_at(int descriptor, void *to, size_t size, int64_t offset);
+
+/* TMPDIR, or else the system's. */
+const char *dpt_temporary_directory(void);
+/* A file to write and read, without a name, so that nothing is left of it after a kill. */
+DPT_CHECKED dpt_error *dpt_scratch_file(dpt_pool *pool, const char *directory, FILE **file);
+
 /* Lists a directory in natural order, without "." and "..". */
 DPT_CHECKED dpt_error *dpt_directory_list(dpt_pool *pool, const char *path, dpt_names *entries);
 

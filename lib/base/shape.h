@@ -71,4 +71,12 @@ static inline dpt_range dpt_share(int64_t count, int64_t part, int64_t parts)
     return (dpt_range){part * each + dpt_min(part, larger), each + (part < larger)};
 }
 
+/* Which of those shares has a position. */
+static inline int64_t dpt_share_of(int64_t count, int64_t position, int64_t parts)
+{
+    int64_t each = count / parts;
+    int64_t larger = count % parts;
+    return position < larger * (each + 1) ? position / (each + 1) : (position - larger) / each;
+}
+
 #endif

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/decimal.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
@@ -13,14 +15,27 @@ enum { LONGEST_COMPARED = 64, LONGEST_LIST = 150 };
 
 bool dpt_parse_integer(const char *text, int64_t *value)
 {
-    char *end;
+    enum { SAFE_DIGITS = 18 };
+    const char *digits = text + ((*text == '-') | (*text == '+'));
+    const char *end = digits;
+    uint64_t size = 0;
+    for (; *end >= '0' && *end <= '9'; end++) {
+        size = 10 * size + (uint64_t)(*end - '0');
+    }
+    if (end - digits <= SAFE_DIGITS) {
+        *value = *text == '-' ? -(int64_t)size : (int64_t)size;
+        return end > digits && !*end;
+    }
     errno = 0;
-    *value = strtoll(text, &end, 10);
-    return end != text && *end == '\0' && errno == 0 && !isspace((unsigned char)*text);
+    *value = strtoll(text, NULL, 10);
+    return !*end && errno == 0;
 }
 
 bool dpt_parse_real(const char *text, double *value)
 {
+    if (dpt_quick_decimal(text, value)) {
+        return true;
+    }
     char *end;
     *value = strtod(text, &end);
     return end != text && *end == '\0' && !isspace((unsigned char)*text) && !strpbrk(text, "xX(");

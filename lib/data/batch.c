@@ -70,6 +70,21 @@ dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t mos
     return NULL;
 }
 
+int64_t dpt_batch_bytes(const dpt_batcher *batcher, int64_t rows)
+{
+    double floats = 0;
+    for (int role = 0; role < DPT_ROLES; role++) {
+        const dpt_feed *feed = &batcher->feeds[role];
+        if (has_molecules(feed)) {
+            int64_t tokens = feed->set->schema.fields[feed->field].shape.size[0] + 1;
+            floats += (double)dpt_section_start(DPT_SECTION_COUNT, 1, (dpt_extent){tokens, tokens * tokens});
+        } else if (feed->set) {
+            floats += (double)dpt_shape_count(shape_of(batcher, role));
+        }
+    }
+    return (int64_t)fmin(floats * (double)rows * sizeof(float), (double)DPT_MOST_ELEMENTS);
+}
+
 /* A window's weight is that of its last target. */
 static dpt_range frames_of(const dpt_batcher *batcher, int64_t sample, int role)
 {

@@ -38,6 +38,8 @@ DPT_CHECKED dpt_error *dpt_batcher_augment(dpt_pool *pool, dpt_batcher *batcher,
 
 DPT_CHECKED dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
                                      dpt_batch *batch);
+/* Roughly what that takes. */
+int64_t dpt_batch_bytes(const dpt_batcher *batcher, int64_t rows);
 /* Reads the batch's samples. If that fails, it is left without rows. */
 DPT_CHECKED dpt_error *dpt_batch_fill(dpt_batcher *batcher, dpt_batch *batch);
 

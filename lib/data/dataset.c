@@ -2,11 +2,21 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "base/text.h"
+#include "data/paged.h"
 #include "format/gzip.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+enum { LARGEST_KEPT_WHOLE = 256 << 20 };
+
+bool dpt_is_compressed(const dpt_shard_entry *entry)
+{
+    return dpt_ends_with(entry->file, ".gz");
+}
 
 dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_schema *schema)
 {
@@ -37,20 +47,27 @@ static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
     set->shard_count = (int64_t)json_array_size(shards);
     DPT_TRY(DPT_NEW(set->pool, set->shards, set->shard_count));
     int64_t first = 0;
+    bool has_pages = true;
     for (int64_t i = 0; i < set->shard_count; i++) {
+        const json_t *json = json_array_get(shards, (size_t)i);
         const char *file;
         json_int_t samples;
         json_int_t bytes;
         json_int_t crc;
         const char *digest;
-        DPT_TRY(dpt_json_unpack(json_array_get(shards, (size_t)i), "{ss sI sI sI ss}", "file",
+        DPT_TRY(dpt_json_unpack(json, "{ss sI sI sI ss}", "file",
                                 &file, "samples", &samples, "bytes", &bytes, "crc32", &crc,
                                 "digest", &digest));
-        if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first) {
+        if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first || bytes < 1 || bytes > DPT_MOST_ELEMENTS - set->plain_bytes) {
             return dpt_fail("the entry of shard %" PRId64 " is damaged", i);
         }
-        set->shards[i] = (dpt_shard_entry){
-            .file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc};
+        dpt_shard_entry *entry = &set->shards[i];
+        *entry = (dpt_shard_entry){
+            .file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc, .json = json};
+        DPT_TRY(dpt_context(dpt_pages_from_json(set->pool, json, bytes, &entry->pages),
+                            "the entry of shard %" PRId64 " is damaged", i));
+        has_pages &= entry->pages.count > 0;
+        set->plain_bytes += entry->pages.count ? entry->pages.plain_bytes : bytes;
         first += samples;
         set->fingerprint = dpt_digest_join(set->fingerprint, strtoull(digest, NULL, 16), samples);
     }
@@ -58,7 +75,9 @@ static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
         return dpt_fail("its shards hold %" PRId64 " samples, not %" PRId64, first,
                         set->schema.samples);
     }
-    return NULL;
+    return has_pages && set->plain_bytes > LARGEST_KEPT_WHOLE
+               ? dpt_paged_open(set->pool, set, &set->paged)
+               : NULL;
 }
 
 static uint64_t hash_names(uint64_t key, const dpt_names *names)
@@ -73,6 +92,7 @@ static dpt_error *read_index(dpt_dataset *set, dpt_bytes text)
 {
     json_t *index;
     DPT_TRY(dpt_index_parse(set->pool, text, &index, &set->schema));
+    set->index = index;
     for (int i = 0; i < set->schema.count; i++) {
         const dpt_field *field = &set->schema.fields[i];
         set->fingerprint =
@@ -106,6 +126,34 @@ dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set)
     return dpt_context(read_index(*set, dpt_buffer_bytes(&text)), "%s", index_path);
 }
 
+static dpt_error *check_size(const char *path, int64_t size, const dpt_shard_entry *entry)
+{
+    return size == entry->bytes
+               ? NULL
+               : dpt_fail("%s is damaged: it has %" PRId64 " bytes where the index says %" PRId64,
+                          path, size, entry->bytes);
+}
+
+dpt_error *dpt_dataset_check_size(const dpt_dataset *set, int64_t index)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *path;
+    struct stat status;
+    DPT_TRY(dpt_path_join(scratch, set->path, set->shards[index].file, &path));
+    return stat(path, &status) == 0 ? check_size(path, status.st_size, &set->shards[index])
+                                    : dpt_fail_system("cannot open %s", path);
+}
+
+static bool is_intact(const dpt_shard_entry *entry, dpt_bytes file)
+{
+    bool intact = dpt_crc32(file) == entry->crc;
+    for (int64_t i = 0; intact && i < entry->pages.count; i++) {
+        const dpt_page *page = &entry->pages.items[i];
+        intact = dpt_crc32((dpt_bytes){file.data + page->offset, page->size}) == page->crc;
+    }
+    return intact;
+}
+
 dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t index, dpt_shard *shard)
 {
     const dpt_shard_entry *entry = &set->shards[index];
@@ -113,15 +161,21 @@ dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t inde
     dpt_bytes file;
     DPT_TRY(dpt_path_join(pool, set->path, entry->file, &path));
     DPT_TRY(dpt_file_map(pool, path, &file));
-    if ((int64_t)file.size != entry->bytes) {
-        return dpt_fail("%s is damaged: it has %zu bytes where the index says %" PRId64, path,
-                        file.size, entry->bytes);
-    }
-    if (dpt_crc32(file) != entry->crc) {
+    DPT_TRY(check_size(path, (int64_t)file.size, entry));
+    if (!is_intact(entry, file)) {
         return dpt_fail("%s is damaged: its CRC-32 checksum differs from the index's", path);
     }
     return dpt_context(dpt_shard_parse(pool, &set->schema, entry->samples, file, shard), "%s",
                        path);
+}
+
+dpt_error *dpt_dataset_check(dpt_dataset *set, int64_t index)
+{
+    dpt_shard *loaded = &set->shards[index].loaded;
+    if (set->paged) {
+        return dpt_dataset_check_size(set, index);
+    }
+    return loaded->parts ? NULL : dpt_dataset_load(set->pool, set, index, loaded);
 }
 
 dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample, dpt_cell *cell)
@@ -132,9 +186,11 @@ dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample, dpt_cel
         *(set->shards[middle].first <= sample ? &low : &high) = middle;
     }
     dpt_shard_entry *entry = &set->shards[low];
-    if (!entry->loaded.parts) {
-        DPT_TRY(dpt_dataset_load(set->pool, set, low, &entry->loaded));
+    if (set->paged) {
+        dpt_error *error = dpt_paged_cell(set->paged, low, field, sample - entry->first, cell);
+        return error ? dpt_context(error, "%s/%s", set->path, entry->file) : NULL;
     }
+    DPT_TRY(dpt_dataset_check(set, low));
     *cell = dpt_shard_cell(&entry->loaded, field, sample - entry->first);
     return NULL;
 }

@@ -1,7 +1,9 @@
-/* A data set directory, for reading in any order. Shards are checked when first touched. */
+/* A data set directory, for reading in any order. A small set's shards are checked when first
+ * touched, and kept. A large one is read in pages, of which few are kept. */
 #ifndef DPT_DATA_DATASET_H
 #define DPT_DATA_DATASET_H
 
+#include "data/pages.h"
 #include "data/shard.h"
 
 enum { DPT_DATASET_VERSION = 1 };
@@ -12,8 +14,12 @@ typedef struct dpt_shard_entry {
     const char *file;
     int64_t first, samples, bytes;
     uint32_t crc;
+    dpt_pages pages;
+    const json_t *json;
     dpt_shard loaded;
 } dpt_shard_entry;
+
+bool dpt_is_compressed(const dpt_shard_entry *entry);
 
 /* One thread at a time may use it. */
 typedef struct dpt_dataset {
@@ -23,7 +29,16 @@ typedef struct dpt_dataset {
     dpt_shard_entry *shards;
     int64_t shard_count;
     uint64_t fingerprint; /* of the content, however it is cut and compressed */
+    const json_t *index;
+    int64_t plain_bytes;
+    struct dpt_paged *paged;       /* NULL where shards are kept whole */
+    struct dpt_timeline *timeline; /* once it has been asked for */
 } dpt_dataset;
+
+static inline double dpt_sample_bytes(const dpt_dataset *set)
+{
+    return (double)set->plain_bytes / (double)set->schema.samples;
+}
 
 DPT_CHECKED dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_dataset **set);
 
@@ -31,7 +46,11 @@ DPT_CHECKED dpt_error *dpt_dataset_open(dpt_pool *pool, const char *path, dpt_da
 DPT_CHECKED dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, int64_t index,
                                         dpt_shard *shard);
 
-/* The cell stays valid as long as the set. */
+/* Checks a shard as far as is cheap: all of it where it will be kept, and else its size. */
+DPT_CHECKED dpt_error *dpt_dataset_check(dpt_dataset *set, int64_t index);
+DPT_CHECKED dpt_error *dpt_dataset_check_size(const dpt_dataset *set, int64_t index);
+
+/* The cell is valid until the next call. */
 DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample,
                                         dpt_cell *cell);
 

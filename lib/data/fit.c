@@ -12,6 +12,8 @@ struct pass {
     dpt_team *team;
     dpt_feed feed;
     int steps;
+    int64_t stride; /* above 1, only the samples at its multiples are visited */
+    bool is_trial;  /* so that the start of the share will do */
 };
 
 typedef dpt_error *visitor(void *context, const dpt_sample *sample);
@@ -23,7 +25,9 @@ static dpt_range my_share(const dpt_team *team, const dpt_dataset *set)
 
 static dpt_error *visit_range(struct pass *pass, dpt_range range, visitor *visit, void *context)
 {
-    for (int64_t sample = range.first; sample < range.first + range.count; sample++) {
+    int64_t stride = dpt_max(1, pass->stride);
+    for (int64_t sample = dpt_divide_up(range.first, stride) * stride;
+         sample < range.first + range.count; sample += stride) {
         DPT_TRY(dpt_check_not_stopped());
         DPT_TRY(dpt_feed_advance(&pass->feed, sample, pass->steps));
         DPT_TRY(dpt_feed_blame(&pass->feed, sample, visit(context, &pass->feed.sample)));
@@ -36,7 +40,7 @@ static dpt_error *visit_all(struct pass *pass, visitor *visit, void *context)
 {
     enum { LEGS = 32 };
     dpt_range share = my_share(pass->team, pass->feed.set);
-    for (int i = 0; i < LEGS; i++) {
+    for (int i = 0; i < (pass->is_trial ? 1 : LEGS); i++) {
         dpt_range leg = dpt_share(share.count, i, LEGS);
         leg.first += share.first;
         DPT_TRY(dpt_team_agree(pass->team, visit_range(pass, leg, visit, context)));
@@ -53,10 +57,9 @@ dpt_error *dpt_check_shards(dpt_team *team, dpt_dataset *set)
     dpt_range share = my_share(team, set);
     dpt_error *error = NULL;
     for (int64_t i = 0; !error && i < set->shard_count; i++) {
-        dpt_cell cell;
         int64_t first = set->shards[i].first;
         if (first >= share.first && first < share.first + share.count) {
-            error = dpt_dataset_cell(set, 0, first, &cell);
+            error = dpt_dataset_check(set, i);
         }
     }
     return dpt_team_agree(team, error);
@@ -102,10 +105,13 @@ static float total_at(const dpt_team *team, const struct totals *totals, double 
 /* The median of the samples that have any counts, as in scanpy. */
 static dpt_error *fit_total(struct pass *pass, dpt_step *step)
 {
+    enum { MOST_TOTALS = 1 << 24 };
     DPT_SCOPED_POOL(scratch);
     struct totals totals = {0};
-    DPT_TRY(DPT_NEW(scratch, totals.bits, my_share(pass->team, pass->feed.set).count));
+    pass->stride = dpt_divide_up(pass->feed.set->schema.samples, MOST_TOTALS);
+    DPT_TRY(DPT_NEW(scratch, totals.bits, my_share(pass->team, pass->feed.set).count / pass->stride + 1));
     DPT_TRY(visit_all(pass, note_total, &totals));
+    pass->stride = 1;
     double count = (double)totals.count;
     dpt_team_sum(pass->team, &count, 1);
     step->total = 1;
@@ -119,6 +125,7 @@ static dpt_error *fit_total(struct pass *pass, dpt_step *step)
 /* For each channel, the sums of the stored values' distances from a centre. */
 struct moments {
     int64_t channels, each;
+    double samples;
     double *centre, *variance;
     struct sums {
         double stored, missing, distance, square;
@@ -127,7 +134,8 @@ struct moments {
 
 static dpt_error *add_moments(void *context, const dpt_sample *sample)
 {
-    const struct moments *moments = context;
+    struct moments *moments = context;
+    moments->samples++;
     for (int64_t i = 0; i < sample->count; i++) {
         int64_t channel = sample->sparse ? sample->indices[i] : i;
         channel = moments->each == 1 ? channel : channel / moments->each;
@@ -148,7 +156,8 @@ static dpt_error *add_moments(void *context, const dpt_sample *sample)
     return NULL;
 }
 
-/* The first pass finds the means. The second measures from them, so that no digits cancel. */
+/* The first pass finds the means, of a large set roughly. The second measures from them, so that
+ * no digits cancel. */
 static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width,
                                struct moments *moments)
 {
@@ -156,10 +165,13 @@ static dpt_error *find_moments(dpt_pool *pool, struct pass *pass, int64_t width,
     DPT_TRY(DPT_NEW(pool, moments->centre, channels));
     DPT_TRY(DPT_NEW(pool, moments->variance, channels));
     DPT_TRY(DPT_NEW(pool, moments->sums, channels));
-    double all = (double)pass->feed.set->schema.samples * (double)width / (double)channels;
     for (int round = 0; round < 2; round++) {
         memset(moments->sums, 0, (size_t)channels * sizeof *moments->sums);
+        moments->samples = 0;
+        pass->is_trial = round == 0 && pass->feed.set->paged;
         DPT_TRY(visit_all(pass, add_moments, moments));
+        dpt_team_sum(pass->team, &moments->samples, 1);
+        double all = moments->samples * (double)width / (double)channels;
         dpt_team_sum(pass->team, (double *)moments->sums,
                      channels * (int64_t)(sizeof *moments->sums / sizeof(double)));
         for (int64_t i = 0; i < channels; i++) {

@@ -5,7 +5,7 @@
 #include "backend/team.h"
 #include "data/feed.h"
 
-/* Checks that the ranks see the same set, and every shard, before any work is done. */
+/* Checks that the ranks see the same set, and checks every shard, before any work is done. */
 DPT_CHECKED dpt_error *dpt_check_shards(dpt_team *team, dpt_dataset *set);
 
 /* Finds what the form's transform needs, step by step. Missing values are left out. */

@@ -23,13 +23,38 @@ dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined, const dpt_reader 
 {
     const dpt_schema *other = &reader->schema;
     for (int i = 0; joined->samples == 0 && i < other->count; i++) {
-        DPT_TRY(dpt_schema_add(pool, joined, other->fields[i]));
+        dpt_field field = other->fields[i];
+        field.classes = (dpt_names){0};
+        DPT_TRY(dpt_names_unite(pool, &field.classes, &other->fields[i].classes));
+        DPT_TRY(dpt_schema_add(pool, joined, field));
     }
     DPT_TRY(dpt_context(merge_fields(pool, joined, other), "%s", reader->name));
     joined->samples += other->samples;
     joined->scattered |= other->scattered;
     joined->synthetic |= other->synthetic;
     return dpt_names_unite(pool, &joined->commands, &other->commands);
+}
+
+dpt_error *dpt_reuse_shard(dpt_reader *reader, dpt_writer *writer, bool *reused)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_shard_entry *entry = reader->set ? &reader->set->shards[reader->shards_read - 1] : NULL;
+    *reused = entry && entry->pages.count &&
+              dpt_writer_accepts(writer, &reader->schema, dpt_is_compressed(entry));
+    if (!*reused) {
+        return NULL;
+    }
+    json_t *parcel;
+    DPT_TRY(dpt_json_pack(scratch, &parcel, "{s[O] s[]}", "shards", entry->json, "missing"));
+    for (int i = 0; i < reader->schema.count; i++) {
+        const dpt_field *field = &reader->schema.fields[i];
+        int64_t missing = 0;
+        for (int64_t sample = 0; field->missing && sample < reader->shard.samples; sample++) {
+            missing += dpt_count_missing(field, dpt_shard_cell(&reader->shard, i, sample));
+        }
+        DPT_TRY(dpt_json_append(json_object_get(parcel, "missing"), json_integer(missing)));
+    }
+    return dpt_writer_add_parcel(writer, reader->set->path, parcel);
 }
 
 dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_writer *writer)
@@ -47,13 +72,17 @@ dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined, dpt_wr
         DPT_TRY(dpt_adapter_open(scratch, &reader->schema.fields[fields[i].position],
                                  &joined->fields[i], &fields[i].adapter));
     }
-    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
-        DPT_TRY(dpt_reader_next(reader));
-        for (int i = 0; i < joined->count; i++) {
-            cells[i] = reader->cells[fields[i].position];
-            DPT_TRY(dpt_adapt(fields[i].adapter, &cells[i]));
+    while (reader->position < reader->schema.samples) {
+        bool reused;
+        DPT_TRY(dpt_reader_next_shard(reader));
+        DPT_TRY(dpt_reuse_shard(reader, writer, &reused));
+        for (int64_t sample = 0; !reused && sample < reader->shard.samples; sample++) {
+            for (int i = 0; i < joined->count; i++) {
+                cells[i] = dpt_shard_cell(&reader->shard, fields[i].position, sample);
+                DPT_TRY(dpt_adapt(fields[i].adapter, &cells[i]));
+            }
+            DPT_TRY(dpt_writer_add(writer, cells));
         }
-        DPT_TRY(dpt_writer_add(writer, cells));
     }
     dpt_pool_clear(reader->shard_pool);
     return NULL;

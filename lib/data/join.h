@@ -9,6 +9,9 @@
 DPT_CHECKED dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined,
                                        const dpt_reader *reader);
 
+/* Hands the shard that the reader has just begun to the writer as it is, if that can be done. */
+DPT_CHECKED dpt_error *dpt_reuse_shard(dpt_reader *reader, dpt_writer *writer, bool *reused);
+
 /* Copies all of a reader's samples to a writer of that schema. */
 DPT_CHECKED dpt_error *dpt_join_samples(dpt_reader *reader, const dpt_schema *joined,
                                         dpt_writer *writer);

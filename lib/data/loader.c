@@ -2,14 +2,15 @@
 
 #include "base/thread.h"
 
-enum { SLOTS = DPT_LOADER_SLOTS };
+enum { LEAST_SLOTS = 3, MOST_SLOTS = 256, BYTES_AHEAD = 16 << 20 };
 
 struct dpt_loader {
     dpt_batcher *batcher;
     dpt_order order;
     int64_t first_step;
-    dpt_batch batches[SLOTS];
-    dpt_error *errors[SLOTS];
+    int64_t slots;
+    dpt_batch batches[MOST_SLOTS];
+    dpt_error *errors[MOST_SLOTS];
 
     pthread_t thread;
     pthread_mutex_t lock;
@@ -18,12 +19,19 @@ struct dpt_loader {
     bool stopping;
 };
 
+/* A large set's pages arrive in bursts, which small batches need a longer queue to bridge. */
+int64_t dpt_loader_slots(const dpt_dataset *set, int64_t batch_bytes)
+{
+    int64_t ahead = set->paged ? BYTES_AHEAD / dpt_max(1, batch_bytes) : 0;
+    return dpt_max(LEAST_SLOTS, dpt_min(ahead, MOST_SLOTS));
+}
+
 static bool wait_for_room(dpt_loader *loader, int64_t loaded)
 {
     pthread_mutex_lock(&loader->lock);
     loader->loaded = loaded;
     pthread_cond_signal(&loader->changed);
-    while (!loader->stopping && loaded - loader->taken >= SLOTS - 1) {
+    while (!loader->stopping && loaded - loader->taken >= loader->slots - 1) {
         pthread_cond_wait(&loader->changed, &loader->lock);
     }
     bool wanted = !loader->stopping;
@@ -36,12 +44,10 @@ static void *load(void *context)
     dpt_loader *loader = context;
     const dpt_order *order = &loader->order;
     for (int64_t item = 0; wait_for_room(loader, item); item++) {
-        dpt_batch *batch = &loader->batches[item % SLOTS];
+        dpt_batch *batch = &loader->batches[item % loader->slots];
         int64_t step = loader->first_step + item / order->parts;
-        dpt_range positions = dpt_order_share(order, step, item % order->parts);
-        batch->rows = positions.count;
-        dpt_order_pick(order, step, positions, batch->samples, batch->keys);
-        loader->errors[item % SLOTS] = dpt_batch_fill(loader->batcher, batch);
+        batch->rows = dpt_order_pick(order, step, item % order->parts, batch->samples, batch->keys);
+        loader->errors[item % loader->slots] = dpt_batch_fill(loader->batcher, batch);
     }
     return NULL;
 }
@@ -54,7 +60,7 @@ static void stop(void *context)
     pthread_cond_signal(&loader->changed);
     pthread_mutex_unlock(&loader->lock);
     pthread_join(loader->thread, NULL);
-    for (int slot = 0; slot < SLOTS; slot++) {
+    for (int slot = 0; slot < loader->slots; slot++) {
         dpt_error_free(loader->errors[slot]);
     }
 }
@@ -65,14 +71,16 @@ dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_orde
     dpt_loader *loader;
     DPT_TRY(DPT_NEW(pool, loader, 1));
     *started = loader;
+    int64_t rows = dpt_order_largest_share(order);
     *loader = (dpt_loader){.batcher = batcher,
                            .order = *order,
                            .first_step = first_step,
+                           .slots = dpt_loader_slots(batcher->set, dpt_batch_bytes(batcher, rows)),
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .changed = PTHREAD_COND_INITIALIZER};
-    for (int slot = 0; slot < SLOTS; slot++) {
+    for (int slot = 0; slot < loader->slots; slot++) {
         DPT_TRY(
-            dpt_batch_new(pool, batcher, dpt_order_largest_share(order), &loader->batches[slot]));
+            dpt_batch_new(pool, batcher, rows, &loader->batches[slot]));
     }
     DPT_TRY(dpt_thread_start(&loader->thread, load, loader));
     return dpt_pool_defer(pool, stop, loader);
@@ -85,7 +93,7 @@ const dpt_batch *dpt_loader_peek(dpt_loader *loader, bool waits)
         pthread_cond_wait(&loader->changed, &loader->lock);
     }
     const dpt_batch *batch =
-        loader->loaded > loader->taken ? &loader->batches[loader->taken % SLOTS] : NULL;
+        loader->loaded > loader->taken ? &loader->batches[loader->taken % loader->slots] : NULL;
     pthread_mutex_unlock(&loader->lock);
     return batch;
 }
@@ -94,7 +102,7 @@ dpt_error *dpt_loader_next(dpt_loader *loader, const dpt_batch **batch)
 {
     *batch = dpt_loader_peek(loader, true);
     pthread_mutex_lock(&loader->lock);
-    int64_t slot = loader->taken++ % SLOTS;
+    int64_t slot = loader->taken++ % loader->slots;
     pthread_mutex_unlock(&loader->lock);
     pthread_cond_signal(&loader->changed);
     dpt_error *error = loader->errors[slot];

@@ -6,7 +6,7 @@
 #include "data/order.h"
 
 /* Batches in memory: the one in use, and those ahead of it. */
-enum { DPT_LOADER_SLOTS = 3 };
+int64_t dpt_loader_slots(const dpt_dataset *set, int64_t batch_bytes);
 
 typedef struct dpt_loader dpt_loader;
 

@@ -100,12 +100,24 @@ dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *oth
     if (other->layout == DPT_DENSE) {
         into->layout = DPT_DENSE;
     }
-    dpt_names classes = {0};
-    DPT_TRY(dpt_names_unite(pool, &classes, &into->classes));
-    DPT_TRY(dpt_names_unite(pool, &classes, &other->classes));
-    dpt_names_sort(&classes, strcmp);
-    into->classes = classes;
+    int64_t known = into->classes.count;
+    DPT_TRY(dpt_names_unite(pool, &into->classes, &other->classes));
+    if (into->classes.count > known) {
+        dpt_names_sort(&into->classes, strcmp);
+    }
     return NULL;
+}
+
+bool dpt_stored_alike(const dpt_field *field, const dpt_field *wider)
+{
+    bool alike = strcmp(field->name, wider->name) == 0 && field->layout == wider->layout &&
+                 field->dtype == wider->dtype && field->scaled == wider->scaled &&
+                 (field->layout == DPT_MOLECULE || dpt_shape_equal(field->shape, wider->shape)) &&
+                 (!both_named(field, wider) || dpt_names_equal(&field->features, &wider->features));
+    for (int64_t i = 0; alike && i < field->classes.count; i++) {
+        alike = dpt_names_find(&wider->classes, field->classes.items[i]) == i;
+    }
+    return alike;
 }
 
 static dpt_error *match_names(dpt_pool *pool, const dpt_names *from, const dpt_names *to,

@@ -4,8 +4,12 @@
 
 #include "data/schema.h"
 
-/* Widens `into` so that it can also hold the samples of `other`. Its classes go into the pool. */
+/* Widens `into` so that it can also hold the samples of `other`. Its classes must be its own, in
+ * the pool. */
 DPT_CHECKED dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other);
+
+/* Whether the stored cells of `field` mean the same as cells of `wider`, which it was merged into. */
+bool dpt_stored_alike(const dpt_field *field, const dpt_field *wider);
 
 DPT_CHECKED dpt_error *dpt_check_orientations(const dpt_field *field, const dpt_field *expected);
 

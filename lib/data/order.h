@@ -2,10 +2,10 @@
 #ifndef DPT_DATA_ORDER_H
 #define DPT_DATA_ORDER_H
 
-#include "base/shape.h"
+#include "data/lanes.h"
 
 /* Checkpoints name the function that their run uses. */
-enum { DPT_ORDER_VERSION = 1 };
+enum { DPT_WHOLE_ORDER = 1, DPT_LANE_ORDER = 2 };
 
 typedef struct dpt_order {
     int64_t samples, batch;
@@ -13,17 +13,17 @@ typedef struct dpt_order {
     bool shuffle, drop_last;
     int64_t seed;
     int rank, ranks;
+    dpt_lane_map map; /* without strands unless the set is shuffled in lanes */
 } dpt_order;
 
 int64_t dpt_steps_per_epoch(const dpt_order *order);
 
-/* This rank's positions within the epoch for one part of a step. Both count from 0. */
-dpt_range dpt_order_share(const dpt_order *order, int64_t step, int64_t part);
 /* The most that any rank ever gets. */
 int64_t dpt_order_largest_share(const dpt_order *order);
 
-/* Fills in the samples at those positions, and the keys of their random draws. */
-void dpt_order_pick(const dpt_order *order, int64_t step, dpt_range positions, int64_t *samples,
-                    uint64_t *keys);
+/* Fills in this rank's samples for one part of a step, and the keys of their random draws, and
+ * says how many there are. Steps and parts count from 0. */
+int64_t dpt_order_pick(const dpt_order *order, int64_t step, int64_t part, int64_t *samples,
+                       uint64_t *keys);
 
 #endif

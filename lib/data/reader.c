@@ -56,25 +56,42 @@ static dpt_error *read_stream_shard(dpt_reader *reader)
                                   : NULL;
 }
 
+static dpt_error *load_shard(dpt_reader *reader)
+{
+    dpt_pool_clear(reader->shard_pool);
+    if (reader->set) {
+        DPT_TRY(dpt_dataset_load(reader->shard_pool, reader->set, reader->shards_read,
+                                 &reader->shard));
+        reader->bytes_read += reader->set->shards[reader->shards_read].bytes;
+    } else {
+        DPT_TRY(dpt_context(read_stream_shard(reader), "%s", reader->name));
+    }
+    reader->shards_read++;
+    reader->shard_position = 0;
+    return NULL;
+}
+
+dpt_error *dpt_reader_next_shard(dpt_reader *reader)
+{
+    DPT_TRY(dpt_check_not_stopped());
+    DPT_TRY(load_shard(reader));
+    reader->shard_position = reader->shard.samples;
+    reader->position += reader->shard.samples;
+    return NULL;
+}
+
+void dpt_reader_turn_to(dpt_reader *reader, int64_t sample)
+{
+    for (int i = 0; i < reader->schema.count; i++) {
+        reader->cells[i] = dpt_shard_cell(&reader->shard, i, sample);
+    }
+}
+
 dpt_error *dpt_reader_next(dpt_reader *reader)
 {
     DPT_TRY(dpt_check_not_stopped());
-    if (reader->shard_position == reader->shard.samples) {
-        dpt_pool_clear(reader->shard_pool);
-        if (reader->set) {
-            DPT_TRY(dpt_dataset_load(reader->shard_pool, reader->set, reader->shards_read,
-                                     &reader->shard));
-            reader->bytes_read += reader->set->shards[reader->shards_read].bytes;
-        } else {
-            DPT_TRY(dpt_context(read_stream_shard(reader), "%s", reader->name));
-        }
-        reader->shards_read++;
-        reader->shard_position = 0;
-    }
-    for (int i = 0; i < reader->schema.count; i++) {
-        reader->cells[i] = dpt_shard_cell(&reader->shard, i, reader->shard_position);
-    }
-    reader->shard_position++;
+    DPT_TRY(reader->shard_position == reader->shard.samples ? load_shard(reader) : NULL);
+    dpt_reader_turn_to(reader, reader->shard_position++);
     reader->position++;
     return NULL;
 }

@@ -22,6 +22,11 @@ typedef struct dpt_reader {
 /* `path` is a directory, a file or pipe with a stream, or "-" for standard input. */
 DPT_CHECKED dpt_error *dpt_reader_open(dpt_pool *pool, const char *path, dpt_reader **reader);
 
+/* Goes on to the next shard, and counts all of it as read. */
+DPT_CHECKED dpt_error *dpt_reader_next_shard(dpt_reader *reader);
+/* Points the cells at one of that shard's samples. */
+void dpt_reader_turn_to(dpt_reader *reader, int64_t sample);
+
 /* Call it once for each of schema.samples. The last call also checks a stream's end mark. */
 DPT_CHECKED dpt_error *dpt_reader_next(dpt_reader *reader);
 

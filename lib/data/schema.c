@@ -98,7 +98,7 @@ static bool is_consistent(const dpt_field *field)
            (field->layout != DPT_MOLECULE || (field->dtype == DPT_U8 && has_one_axis &&
                                               width <= DPT_MOST_ATOMS && !field->features.count)) &&
            (!field->features.count || (has_one_axis && field->features.count == width)) &&
-           (!field->classes.count || (field->dtype == DPT_I64 && field->shape.axes == 0));
+           (!field->classes.count || (field->layout == DPT_DENSE && field->dtype == DPT_I64 && field->shape.axes == 0));
 }
 
 dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json,
@@ -169,11 +169,42 @@ dpt_error *dpt_cell_as_text(const dpt_field *field, dpt_cell cell, dpt_buffer *t
     return NULL;
 }
 
-int32_t dpt_cell_index(dpt_cell cell, int64_t position)
+static int64_t count_non_finite(const char *floats, int64_t count)
 {
-    int32_t index;
-    memcpy(&index, (const char *)cell.indices + (size_t)position * sizeof index, sizeof index);
-    return index;
+    const uint32_t exponent = UINT32_C(0xFF) << 23;
+    int64_t found = 0;
+#pragma omp simd reduction(+ : found)
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, floats + i * (int64_t)sizeof bits, sizeof bits);
+        found += (bits & exponent) == exponent;
+    }
+    return found;
+}
+
+int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
+{
+    enum { PIECE = 512 };
+    if (field->classes.count) {
+        return dpt_element(field->dtype, cell.values, 0) < 0;
+    }
+    if (field->dtype == DPT_F32) {
+        return count_non_finite(cell.values, cell.count);
+    }
+    dpt_scaling scaling = dpt_cell_scaling(cell);
+    double blank = isnan(scaling.fill) ? scaling.blank : NAN;
+    bool may_lack = dpt_dtype_is_float(field->dtype) || !isnan(blank);
+    int64_t missing = 0;
+    double values[PIECE];
+    for (int64_t done = 0; may_lack && done < cell.count; done += PIECE) {
+        int64_t count = dpt_min(PIECE, cell.count - done);
+        dpt_convert(DPT_F64, values, field->dtype,
+                    (const char *)cell.values + (size_t)done * dpt_dtype_size(field->dtype), count);
+        for (int64_t i = 0; i < count; i++) {
+            missing += !isfinite(values[i]) || values[i] == blank;
+        }
+    }
+    return missing;
 }
 
 dpt_scaling dpt_cell_scaling(dpt_cell cell)

@@ -5,6 +5,8 @@
 #include "base/dtype.h"
 #include "format/json.h"
 
+#include <string.h>
+
 typedef enum dpt_layout {
     DPT_DENSE,
     DPT_SPARSE,
@@ -72,7 +74,14 @@ DPT_CHECKED dpt_error *dpt_schema_from_json(dpt_pool *pool, const json_t *json, 
 /* Appends a text, a class's name or a single number. A missing one adds nothing. */
 DPT_CHECKED dpt_error *dpt_cell_as_text(const dpt_field *field, dpt_cell cell, dpt_buffer *text);
 
-int32_t dpt_cell_index(dpt_cell cell, int64_t position);
+static inline int32_t dpt_cell_index(dpt_cell cell, int64_t position)
+{
+    int32_t index;
+    memcpy(&index, (const char *)cell.indices + (size_t)position * sizeof index, sizeof index);
+    return index;
+}
+
+int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell);
 
 dpt_scaling dpt_cell_scaling(dpt_cell cell);
 /* Writes what a cell's values stand for, as F32 or F64. It may write over them if the sizes agree.

@@ -1,20 +1,8 @@
 #include "data/shard.h"
 
 #include "data/molecule.h"
-#include "format/gzip.h"
-#include "format/safetensors.h"
 
-#include <omp.h>
 #include <string.h>
-
-static bool has_part(const dpt_field *field, int part)
-{
-    if (part == DPT_SCALING) {
-        return field->scaled;
-    }
-    return part == DPT_VALUES || field->layout == DPT_SPARSE ||
-           (field->layout != DPT_DENSE && part == DPT_OFFSETS);
-}
 
 /* The tensor that holds a part, for a shard with this many samples and stored values. */
 static dpt_error *describe(dpt_pool *pool, const dpt_field *field, int part, int64_t samples,
@@ -60,70 +48,76 @@ dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample)
         parts[DPT_SCALING] ? parts[DPT_SCALING] + (size_t)sample * sizeof(dpt_scaling) : NULL};
 }
 
-static bool offsets_ascend(const uint8_t *offsets, int64_t samples, int64_t longest)
+static bool indices_fit(dpt_cell cell, int64_t width)
 {
-    for (int64_t i = 0; i < samples; i++) {
-        int64_t next = integer_at(offsets, i + 1);
-        if (next < integer_at(offsets, i) || next - integer_at(offsets, i) > longest) {
-            return false;
-        }
+    uint32_t highest = 0;
+#pragma omp simd reduction(max : highest)
+    for (int64_t i = 0; i < cell.count; i++) {
+        uint32_t index = (uint32_t)dpt_cell_index(cell, i);
+        highest = index > highest ? index : highest;
     }
-    return true;
+    return highest < width && cell.count <= width;
 }
 
-/* Whether every number that is used as a position is one. */
-static bool positions_fit(const dpt_field *field, const uint8_t *const *parts, int64_t samples,
-                          int64_t values)
+static bool is_class(const dpt_field *field, int64_t code)
 {
-    int64_t width = dpt_shape_count(field->shape);
-    if (parts[DPT_OFFSETS] &&
-        (integer_at(parts[DPT_OFFSETS], 0) != 0 ||
-         !offsets_ascend(parts[DPT_OFFSETS], samples, parts[DPT_INDICES] ? width : INT64_MAX))) {
-        return false;
-    }
-    bool fit = true;
-    for (int64_t i = 0; parts[DPT_INDICES] && i < values; i++) {
-        uint32_t index;
-        memcpy(&index, parts[DPT_INDICES] + (size_t)i * sizeof index, sizeof index);
-        fit &= index < width;
-    }
-    for (int64_t i = 0; field->classes.count && i < samples; i++) {
-        fit &= integer_at(parts[DPT_VALUES], i) >= -1 &&
-               integer_at(parts[DPT_VALUES], i) < field->classes.count;
-    }
-    return fit;
+    return code >= -1 && code < field->classes.count;
 }
 
-static dpt_error *find_parts(const dpt_safetensors *file, const dpt_field *field, int64_t samples,
-                             const uint8_t **parts)
+dpt_error *dpt_cell_check(const dpt_field *field, dpt_cell cell)
+{
+    if (field->layout == DPT_MOLECULE && !dpt_molecule_is_sound(cell, field->shape.size[0])) {
+        return dpt_fail("field %s has a damaged molecule", field->name);
+    }
+    if ((field->layout == DPT_SPARSE && !indices_fit(cell, field->shape.size[0])) ||
+        (field->classes.count && !is_class(field, integer_at(cell.values, 0)))) {
+        return dpt_fail("field %s has a position out of range", field->name);
+    }
+    return NULL;
+}
+
+dpt_error *dpt_shard_find_parts(const dpt_safetensors *file, const dpt_field *field,
+                                int64_t samples, const dpt_array *arrays[DPT_PART_COUNT])
 {
     DPT_SCOPED_POOL(scratch);
-    int64_t values = 0;
-    for (int part = DPT_PART_COUNT - 1; part >= DPT_VALUES; part--) {
-        if (!has_part(field, part)) {
-            continue;
-        }
-        dpt_array expected;
-        DPT_TRY(describe(scratch, field, part, samples, values, &expected));
-        const dpt_array *array;
-        DPT_TRY(dpt_safetensors_require(file, &expected, &array));
-        parts[part] = array->data;
-        if (part == DPT_OFFSETS) {
-            values = integer_at(array->data, samples);
+    dpt_array expected;
+    DPT_TRY(describe(scratch, field, DPT_VALUES, samples, 0, &expected));
+    const dpt_array *stored = dpt_safetensors_find(file, expected.name);
+    int64_t values = stored ? dpt_shape_count(stored->shape) : 0;
+    for (int part = 0; part < DPT_PART_COUNT; part++) {
+        arrays[part] = NULL;
+        if (dpt_has_part(field, part)) {
+            DPT_TRY(describe(scratch, field, part, samples, values, &expected));
+            DPT_TRY(dpt_safetensors_require(file, &expected, &arrays[part]));
         }
     }
-    return positions_fit(field, parts, samples, values)
-               ? NULL
-               : dpt_fail("field %s has a position out of range", field->name);
+    return NULL;
 }
 
-static dpt_error *check_molecules(const dpt_shard *shard, int field)
+static bool offsets_rise(const uint8_t *offsets, int64_t samples, int64_t values)
+{
+    bool rise = integer_at(offsets, 0) == 0 && integer_at(offsets, samples) == values;
+    for (int64_t i = 0; i < samples; i++) {
+        rise &= integer_at(offsets, i) <= integer_at(offsets, i + 1);
+    }
+    return rise;
+}
+
+static dpt_error *attach_field(const dpt_safetensors *file, dpt_shard *shard, int field)
 {
     const dpt_field *about = &shard->schema->fields[field];
-    for (int64_t i = 0; about->layout == DPT_MOLECULE && i < shard->samples; i++) {
-        if (!dpt_molecule_is_sound(dpt_shard_cell(shard, field, i), about->shape.size[0])) {
-            return dpt_fail("field %s has a damaged molecule", about->name);
-        }
+    const dpt_array *arrays[DPT_PART_COUNT];
+    DPT_TRY(dpt_shard_find_parts(file, about, shard->samples, arrays));
+    for (int part = 0; part < DPT_PART_COUNT; part++) {
+        shard->parts[field][part] = arrays[part] ? arrays[part]->data : NULL;
+    }
+    if (arrays[DPT_OFFSETS] && !offsets_rise(arrays[DPT_OFFSETS]->data, shard->samples,
+                                             arrays[DPT_VALUES]->shape.size[0])) {
+        return dpt_fail("field %s has a position out of range", about->name);
+    }
+    bool has_positions = about->layout != DPT_DENSE || about->classes.count;
+    for (int64_t i = 0; has_positions && i < shard->samples; i++) {
+        DPT_TRY(dpt_cell_check(about, dpt_shard_cell(shard, field, i)));
     }
     return NULL;
 }
@@ -136,8 +130,7 @@ dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t sam
     dpt_shard parsed = {.schema = schema, .samples = samples};
     DPT_TRY(DPT_NEW(pool, parsed.parts, schema->count));
     for (int i = 0; i < schema->count; i++) {
-        DPT_TRY(find_parts(&tensors, &schema->fields[i], samples, parsed.parts[i]));
-        DPT_TRY(check_molecules(&parsed, i));
+        DPT_TRY(attach_field(&tensors, &parsed, i));
     }
     *shard = parsed;
     return NULL;
@@ -156,10 +149,16 @@ static dpt_error *empty(dpt_shard_builder *builder)
     return NULL;
 }
 
+static void free_room(void *room)
+{
+    dpt_room_free(room);
+}
+
 dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema,
                                   dpt_shard_builder *builder)
 {
     *builder = (dpt_shard_builder){.schema = schema};
+    DPT_TRY(dpt_pool_defer(pool, free_room, &builder->room));
     DPT_TRY(DPT_NEW(pool, builder->parts, schema->count));
     for (int i = 0; i < schema->count; i++) {
         for (int part = 0; part < DPT_PART_COUNT; part++) {
@@ -188,7 +187,7 @@ dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cel
             {cells[i].scaling, sizeof(dpt_scaling)},
         };
         for (int part = 0; part < DPT_PART_COUNT; part++) {
-            if (has_part(field, part)) {
+            if (dpt_has_part(field, part)) {
                 DPT_TRY(
                     dpt_buffer_add(&builder->parts[i][part], pieces[part].data, pieces[part].size));
                 builder->bytes += (int64_t)pieces[part].size;
@@ -199,14 +198,9 @@ dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cel
     return NULL;
 }
 
-static dpt_error *collect(void *buffer, const void *data, size_t size)
+dpt_error *dpt_shard_builder_finish(dpt_shard_builder *builder, dpt_bytes *file)
 {
-    return dpt_buffer_add(buffer, data, size);
-}
-
-dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, bool gzip,
-                                    dpt_bytes *file)
-{
+    DPT_SCOPED_POOL(scratch);
     dpt_safetensors tensors = {0};
     /* Widest elements first, so that every tensor is aligned. */
     for (size_t size = 8; size; size /= 2) {
@@ -214,22 +208,16 @@ dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, 
             int field = i / DPT_PART_COUNT;
             int part = i % DPT_PART_COUNT;
             dpt_array array;
-            DPT_TRY(describe(pool, &builder->schema->fields[field], part, builder->samples,
+            DPT_TRY(describe(scratch, &builder->schema->fields[field], part, builder->samples,
                              values_held(builder, field), &array));
             array.data = builder->parts[field][part].data;
-            if (has_part(&builder->schema->fields[field], part) &&
+            if (dpt_has_part(&builder->schema->fields[field], part) &&
                 dpt_dtype_size(array.dtype) == size) {
-                DPT_TRY(dpt_safetensors_add(pool, &tensors, array));
+                DPT_TRY(dpt_safetensors_add(scratch, &tensors, array));
             }
         }
     }
-    uint8_t *image;
-    DPT_TRY(dpt_safetensors_build(pool, &tensors, &image));
-    *file = (dpt_bytes){image, tensors.size};
-    if (gzip) {
-        dpt_buffer packed = {.pool = pool};
-        DPT_TRY(dpt_gzip(*file, DPT_COMPRESS_SMALL, omp_get_max_threads(), collect, &packed));
-        *file = dpt_buffer_bytes(&packed);
-    }
+    DPT_TRY(dpt_safetensors_build_in(&builder->room, &tensors));
+    *file = (dpt_bytes){builder->room.data, tensors.size};
     return empty(builder);
 }

@@ -1,29 +1,45 @@
-/* Units (samples, or groups of them) are lined up, and the line is cut where the fractions say.
- * To stratify, each stratum is spread evenly along the line. */
+/* Units (samples, or groups of them) are lined up by a random draw, and the line is cut into zones
+ * where the fractions say. To stratify, each stratum is spread evenly along the line. A stratum's
+ * units keep their order there, so its first unit in each zone is all that need be kept. */
 #include "data/split.h"
 
 #include "base/random.h"
+#include "base/sorter.h"
 #include "base/text.h"
+#include "job/signals.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
-struct unit {
-    int64_t index, size, stratum;
-    double place;
-};
+enum { STRATUM_BITS = 20, MOST_STRATA = 1 << STRATUM_BITS, ZONES = 4 };
 
-struct line {
-    struct unit *units;
-    int64_t count, strata;
-    int64_t *unit_of; /* each sample's */
-};
+static const uint8_t part_of_zone[ZONES] = {DPT_TRAIN_PART, DPT_VALID_PART, DPT_TRAIN_PART,
+                                            DPT_TEST_PART};
 
 /* Numbers the distinct values of a field in the order in which they first appear. */
 struct numbering {
     int field;
     dpt_names seen;
+};
+
+struct unit {
+    int64_t index, stratum, size;
+};
+
+struct stratum {
+    double size, passed;
+    int64_t first[ZONES]; /* unit, plus one; 0 where it has none in a zone */
+};
+
+struct dpt_splitter {
+    dpt_pool *pool;
+    const dpt_split_rule *rule;
+    uint64_t key;
+    struct numbering by, stratify;
+    struct unit *groups;
+    struct stratum *strata;
+    int64_t samples, units, stratum_count;
 };
 
 static dpt_error *start_numbering(const dpt_reader *reader, const char *option, const char *name,
@@ -43,145 +59,236 @@ static dpt_error *start_numbering(const dpt_reader *reader, const char *option, 
     return NULL;
 }
 
-static dpt_error *number_of(dpt_pool *pool, const dpt_reader *reader, struct numbering *numbering,
-                            int64_t *number)
+static dpt_error *number_of(dpt_pool *pool, const dpt_shard *shard, int64_t sample,
+                            struct numbering *numbering, int64_t *number)
 {
     if (numbering->field < 0) {
         return NULL;
     }
-    const dpt_field *field = &reader->schema.fields[numbering->field];
-    dpt_cell cell = reader->cells[numbering->field];
+    const dpt_field *field = &shard->schema->fields[numbering->field];
+    dpt_cell cell = dpt_shard_cell(shard, numbering->field, sample);
     if (field->layout == DPT_TEXT) {
         return dpt_names_intern(pool, &numbering->seen, cell.values, (size_t)cell.count, number);
     }
-    int64_t bits = 0;
+    uint64_t bits = 0;
     dpt_convert(dpt_dtype_is_float(field->dtype) ? DPT_F64 : DPT_I64, &bits, field->dtype,
                 cell.values, 1);
-    dpt_phrase key = dpt_phrase_of("%016" PRIx64, (uint64_t)bits);
-    return dpt_names_intern(pool, &numbering->seen, key.text, 16, number);
+    char name[16];
+    for (size_t i = 0; i < sizeof name; i++, bits >>= 4) {
+        name[i] = (char)('a' + bits % 16);
+    }
+    return dpt_names_intern(pool, &numbering->seen, name, sizeof name, number);
 }
 
-static dpt_error *gather_units(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader,
-                               struct line *line)
+/* Of a sample in the reader's shard. A group is in the stratum of its first sample. */
+static dpt_error *find_unit(dpt_splitter *splitter, const dpt_reader *reader, int64_t sample,
+                            struct unit *unit)
 {
-    struct numbering groups;
-    struct numbering strata;
-    DPT_TRY(start_numbering(reader, "--by", rule->by, &groups));
-    DPT_TRY(start_numbering(reader, "--stratify", rule->stratify, &strata));
-    DPT_TRY(DPT_NEW(pool, line->units, reader->schema.samples));
-    DPT_TRY(DPT_NEW(pool, line->unit_of, reader->schema.samples));
-    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
-        int64_t unit = sample;
-        int64_t stratum = 0;
-        if (rule->by || rule->stratify) {
-            DPT_TRY(dpt_reader_next(reader));
-        }
-        DPT_TRY(number_of(pool, reader, &groups, &unit));
-        DPT_TRY(number_of(pool, reader, &strata, &stratum));
-        if (unit == line->count) {
-            line->units[line->count++] = (struct unit){.index = unit, .stratum = stratum};
-        }
-        line->units[unit].size++;
-        line->unit_of[sample] = unit;
-    }
-    line->strata = dpt_max(1, strata.seen.count);
-    if (line->strata > 20 && line->strata > line->count / 2) {
-        return dpt_fail("--stratify needs classes, but %s has %" PRId64
-                        " different values; pack a column of bins for it",
-                        rule->stratify, line->strata);
+    *unit = (struct unit){.index = reader->position - reader->shard.samples + sample};
+    DPT_TRY(number_of(splitter->pool, &reader->shard, sample, &splitter->by, &unit->index));
+    DPT_TRY(number_of(splitter->pool, &reader->shard, sample, &splitter->stratify, &unit->stratum));
+    if (splitter->rule->by && unit->index < splitter->units) {
+        *unit = splitter->groups[unit->index];
     }
     return NULL;
 }
 
-static int compare_places(const void *left, const void *right)
+static uint64_t draw_of(const dpt_splitter *splitter, int64_t unit)
 {
-    const struct unit *a = left;
-    const struct unit *b = right;
-    if (a->place != b->place) {
-        return a->place < b->place ? -1 : 1;
-    }
-    return (a->index > b->index) - (a->index < b->index);
+    return splitter->rule->ordered ? (uint64_t)unit : dpt_random(splitter->key, (uint64_t)unit) >> 11;
 }
 
-static dpt_error *line_up(dpt_pool *pool, const dpt_split_rule *rule, struct line *line)
+static dpt_error *add_to_line(dpt_sorter *line, uint64_t place, struct unit unit)
 {
-    double *sizes;
-    double *passed;
-    DPT_TRY(DPT_NEW(pool, sizes, line->strata));
-    DPT_TRY(DPT_NEW(pool, passed, line->strata));
-    uint64_t key = dpt_random_key(rule->seed, DPT_FOR_SPLIT);
-    for (int64_t i = 0; i < line->count; i++) {
-        line->units[i].place = rule->ordered ? 0 : dpt_random_uniform(key, (uint64_t)i);
-        sizes[line->units[i].stratum] += (double)line->units[i].size;
+    DPT_TRY(dpt_check_not_stopped());
+    return dpt_sorter_add(
+        line, (dpt_pair){place, (uint64_t)unit.index << STRATUM_BITS | (uint64_t)unit.stratum});
+}
+
+static struct unit unit_at_hand(const dpt_splitter *splitter, const dpt_sorter *line)
+{
+    uint64_t value = dpt_sorter_peek(line)->value;
+    int64_t index = (int64_t)(value >> STRATUM_BITS);
+    return splitter->rule->by ? splitter->groups[index]
+                              : (struct unit){index, (int64_t)(value % MOST_STRATA), 1};
+}
+
+static dpt_error *too_many_strata(const dpt_splitter *splitter)
+{
+    int64_t count = splitter->stratify.seen.count;
+    return dpt_fail("--stratify needs classes, but %s has %s%" PRId64
+                    " different values; pack a column of bins for it",
+                    splitter->rule->stratify, count > MOST_STRATA ? "at least " : "", count);
+}
+
+static dpt_error *add_sample(dpt_splitter *splitter, struct unit unit, dpt_sorter *line)
+{
+    if (splitter->stratify.seen.count > MOST_STRATA) {
+        return too_many_strata(splitter);
     }
-    qsort(line->units, (size_t)line->count, sizeof *line->units, compare_places);
-    for (int64_t i = 0; i < line->count; i++) {
-        struct unit *unit = &line->units[i];
-        unit->place = (passed[unit->stratum] + (double)unit->size / 2) / sizes[unit->stratum];
-        passed[unit->stratum] += (double)unit->size;
+    while (unit.stratum >= splitter->stratum_count) {
+        DPT_TRY(DPT_RESERVE(splitter->pool, splitter->strata, splitter->stratum_count + 1));
+        splitter->strata[splitter->stratum_count++] = (struct stratum){0};
     }
-    qsort(line->units, (size_t)line->count, sizeof *line->units, compare_places);
+    splitter->strata[unit.stratum].size++;
+    if (splitter->rule->by) {
+        DPT_TRY(DPT_RESERVE(splitter->pool, splitter->groups, unit.index + 1));
+        splitter->groups[unit.index] = (struct unit){unit.index, unit.stratum, unit.size + 1};
+    }
+    if (unit.index < splitter->units) {
+        return NULL;
+    }
+    splitter->units++;
+    return add_to_line(line, draw_of(splitter, unit.index), unit);
+}
+
+static dpt_error *gather_units(dpt_splitter *splitter, dpt_reader *reader, dpt_sorter *line)
+{
+    if (!splitter->rule->by && !splitter->rule->stratify) {
+        while (splitter->units < splitter->samples) {
+            DPT_TRY(add_sample(splitter, (struct unit){.index = splitter->units}, line));
+        }
+        return NULL;
+    }
+    while (reader->position < splitter->samples) {
+        DPT_TRY(dpt_reader_next_shard(reader));
+        for (int64_t sample = 0; sample < reader->shard.samples; sample++) {
+            struct unit unit;
+            DPT_TRY(find_unit(splitter, reader, sample, &unit));
+            DPT_TRY(add_sample(splitter, unit, line));
+        }
+    }
+    int64_t strata = splitter->stratify.seen.count;
+    return strata > 20 && strata > splitter->units / 2 ? too_many_strata(splitter) : NULL;
+}
+
+static dpt_error *spread_strata(const dpt_splitter *splitter, dpt_sorter *drawn, dpt_sorter *spread)
+{
+    DPT_TRY(dpt_sorter_start(drawn));
+    while (dpt_sorter_peek(drawn)) {
+        struct unit unit = unit_at_hand(splitter, drawn);
+        struct stratum *stratum = &splitter->strata[unit.stratum];
+        double place = (stratum->passed + (double)unit.size / 2) / stratum->size;
+        uint64_t bits; /* which sort as positive numbers do */
+        memcpy(&bits, &place, sizeof bits);
+        stratum->passed += (double)unit.size;
+        DPT_TRY(add_to_line(spread, bits, unit));
+        DPT_TRY(dpt_sorter_advance(drawn));
+    }
     return NULL;
 }
 
-/* The first unit whose middle lies beyond this many samples, kept within two bounds. */
-static int64_t cut_at(const struct line *line, int64_t samples, int64_t least, int64_t most)
+/* The first unit whose middle lies beyond this many samples, kept within two bounds. `ends` has
+ * the samples up to each unit's end, or is NULL where each unit is one. */
+static int64_t cut_at(const int64_t *ends, int64_t samples, int64_t least, int64_t most)
 {
-    int64_t cut = 0;
-    for (int64_t passed = 0; cut < line->count && 2 * passed + line->units[cut].size < 2 * samples;
-         cut++) {
-        passed += line->units[cut].size;
+    int64_t cut = ends ? 0 : samples;
+    while (ends && cut < most && ends[cut] + (cut ? ends[cut - 1] : 0) < 2 * samples) {
+        cut++;
     }
     return dpt_max(least, dpt_min(cut, most));
 }
 
-/* The bounds leave a unit for every part, however large the groups are. */
-static dpt_range find_valid(const dpt_split_rule *rule, const struct line *line, int64_t samples,
-                            int64_t *test_start)
+/* Where each zone starts. The bounds leave a unit for every part, however large the groups are. */
+static void find_zones(const dpt_splitter *splitter, const int64_t *ends, int64_t starts[ZONES])
 {
-    int64_t before_test = samples - llround(rule->test * (double)samples);
-    int64_t needed = rule->folds ? rule->folds : 2;
-    *test_start = cut_at(line, before_test, needed, line->count - (rule->test > 0));
-    if (!rule->folds) {
-        int64_t start =
-            cut_at(line, before_test - llround(rule->valid * (double)samples), 1, *test_start - 1);
-        return (dpt_range){start, *test_start - start};
-    }
-    dpt_range units = {0};
-    for (int64_t fold = 0; fold <= rule->fold; fold++) {
+    const dpt_split_rule *rule = splitter->rule;
+    double samples = (double)splitter->samples;
+    int64_t before_test = splitter->samples - llround(rule->test * samples);
+    int64_t test_start = cut_at(ends, before_test, rule->folds ? rule->folds : 2,
+                                splitter->units - (rule->test > 0));
+    starts[0] = 0;
+    starts[1] = cut_at(ends, before_test - llround(rule->valid * samples), 1, test_start - 1);
+    starts[2] = rule->folds ? 0 : test_start;
+    starts[3] = test_start;
+    for (int64_t fold = 0; rule->folds && fold <= rule->fold; fold++) {
         dpt_range share = dpt_share(before_test, fold, rule->folds);
-        units.first += units.count;
-        int64_t most = *test_start - (rule->folds - 1 - fold);
-        int64_t least = fold == rule->folds - 1 ? most : units.first + 1;
-        units.count = cut_at(line, share.first + share.count, least, most) - units.first;
+        int64_t most = test_start - (rule->folds - 1 - fold);
+        starts[1] = starts[2];
+        starts[2] = cut_at(ends, share.first + share.count,
+                           fold == rule->folds - 1 ? most : starts[1] + 1, most);
     }
-    return units;
 }
 
-dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader,
-                            uint8_t **parts)
+static dpt_error *cut_line(const dpt_splitter *splitter, dpt_sorter *line, int64_t *counts)
 {
     DPT_SCOPED_POOL(scratch);
-    int64_t samples = reader->schema.samples;
-    struct line line = {0};
-    DPT_TRY(gather_units(scratch, rule, reader, &line));
-    if (line.count - (rule->test > 0) < (rule->folds ? rule->folds : 2)) {
+    int64_t *ends = NULL;
+    int64_t starts[ZONES];
+    DPT_TRY(splitter->rule->by ? DPT_NEW(scratch, ends, splitter->units) : NULL);
+    DPT_TRY(ends ? dpt_sorter_start(line) : NULL);
+    for (int64_t i = 0; ends && i < splitter->units; i++) {
+        ends[i] = (i ? ends[i - 1] : 0) + unit_at_hand(splitter, line).size;
+        DPT_TRY(dpt_sorter_advance(line));
+    }
+    find_zones(splitter, ends, starts);
+    DPT_TRY(dpt_sorter_start(line));
+    for (int64_t i = 0, zone = 0; i < splitter->units; i++) {
+        while (zone + 1 < ZONES && i >= starts[zone + 1]) {
+            zone++;
+        }
+        struct unit unit = unit_at_hand(splitter, line);
+        int64_t *first = &splitter->strata[unit.stratum].first[zone];
+        *first = *first ? *first : unit.index + 1;
+        counts[part_of_zone[zone]] += unit.size;
+        DPT_TRY(dpt_sorter_advance(line));
+    }
+    return NULL;
+}
+
+dpt_error *dpt_splitter_open(dpt_pool *pool, const dpt_split_rule *rule, dpt_reader *reader,
+                             const char *directory, int64_t counts[DPT_SPLIT_PARTS],
+                             dpt_splitter **opened)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_splitter *splitter;
+    dpt_sorter *drawn;
+    dpt_sorter *spread;
+    DPT_TRY(DPT_NEW(pool, splitter, 1));
+    *opened = splitter;
+    *splitter = (dpt_splitter){.pool = pool,
+                               .rule = rule,
+                               .key = dpt_random_key(rule->seed, DPT_FOR_SPLIT),
+                               .samples = reader->schema.samples};
+    if (splitter->samples >> (63 - STRATUM_BITS)) {
+        return dpt_fail("%s claims more samples than a split can take", reader->name);
+    }
+    DPT_TRY(start_numbering(reader, "--by", rule->by, &splitter->by));
+    DPT_TRY(start_numbering(reader, "--stratify", rule->stratify, &splitter->stratify));
+    DPT_TRY(dpt_sorter_open(scratch, directory, DPT_SORTER_PAIRS, &drawn));
+    DPT_TRY(gather_units(splitter, reader, drawn));
+    if (splitter->units - (rule->test > 0) < (rule->folds ? rule->folds : 2)) {
         return dpt_fail("%s has only %" PRId64 " %s%s, too few for this split", reader->name,
-                        line.count, rule->by ? "group" : "sample", dpt_plural(line.count));
+                        splitter->units, rule->by ? "group" : "sample", dpt_plural(splitter->units));
     }
-    DPT_TRY(line_up(scratch, rule, &line));
-    int64_t test_start;
-    dpt_range valid = find_valid(rule, &line, samples, &test_start);
-    uint8_t *part_of_unit;
-    DPT_TRY(DPT_NEW(scratch, part_of_unit, line.count));
-    for (int64_t i = 0; i < line.count; i++) {
-        uint8_t part =
-            i >= valid.first && i < valid.first + valid.count ? DPT_VALID_PART : DPT_TRAIN_PART;
-        part_of_unit[line.units[i].index] = i >= test_start ? DPT_TEST_PART : part;
+    if (!rule->stratify) {
+        return cut_line(splitter, drawn, counts);
     }
-    DPT_TRY(DPT_NEW(pool, *parts, samples));
-    for (int64_t sample = 0; sample < samples; sample++) {
-        (*parts)[sample] = part_of_unit[line.unit_of[sample]];
+    DPT_TRY(dpt_sorter_open(scratch, directory, DPT_SORTER_PAIRS, &spread));
+    DPT_TRY(spread_strata(splitter, drawn, spread));
+    return cut_line(splitter, spread, counts);
+}
+
+static bool stands_before(const dpt_splitter *splitter, int64_t unit, int64_t other)
+{
+    uint64_t draw = draw_of(splitter, unit);
+    return draw < draw_of(splitter, other) || (draw == draw_of(splitter, other) && unit < other);
+}
+
+dpt_error *dpt_splitter_assign(dpt_splitter *splitter, const dpt_reader *reader, uint8_t *parts)
+{
+    for (int64_t sample = 0; sample < reader->shard.samples; sample++) {
+        struct unit unit;
+        DPT_TRY(find_unit(splitter, reader, sample, &unit));
+        if (unit.index >= splitter->units || unit.stratum >= splitter->stratum_count) {
+            return dpt_fail("%s changed while it was being read", reader->name);
+        }
+        const int64_t *first = splitter->strata[unit.stratum].first;
+        int zone = ZONES - 1;
+        while (zone > 0 && (!first[zone] || stands_before(splitter, unit.index, first[zone] - 1))) {
+            zone--;
+        }
+        parts[sample] = part_of_zone[zone];
     }
     return NULL;
 }

@@ -15,8 +15,17 @@ typedef struct dpt_split_rule {
     const char *stratify; /* each value of this field is split alike */
 } dpt_split_rule;
 
-/* Gives each sample's part. It reads the samples only if the rule names a field. */
-DPT_CHECKED dpt_error *dpt_split_assign(dpt_pool *pool, const dpt_split_rule *rule,
-                                        dpt_reader *reader, uint8_t **parts);
+/* Its memory grows with the groups and the strata, but not with the samples. */
+typedef struct dpt_splitter dpt_splitter;
+
+/* Counts each part's samples. It reads them only if the rule names a field, and it may write
+ * temporary files into `directory`. */
+DPT_CHECKED dpt_error *dpt_splitter_open(dpt_pool *pool, const dpt_split_rule *rule,
+                                         dpt_reader *reader, const char *directory,
+                                         int64_t counts[DPT_SPLIT_PARTS], dpt_splitter **splitter);
+
+/* Gives the part of each sample of the shard that a reader of the same set has just begun. */
+DPT_CHECKED dpt_error *dpt_splitter_assign(dpt_splitter *splitter, const dpt_reader *reader,
+                                           uint8_t *parts);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef DPT_DATA_WINDOWS_H
 #define DPT_DATA_WINDOWS_H
 
-#include "data/dataset.h"
+#include "data/timeline.h"
 
 typedef struct dpt_framing {
     int64_t window; /* 0 where each stored sample is a sample */
@@ -11,20 +11,24 @@ typedef struct dpt_framing {
 } dpt_framing;
 
 typedef struct dpt_windows {
-    int64_t count;
-    int64_t *starts; /* NULL without a window */
+    int64_t count, stride;
+    struct dpt_window_run {
+        int64_t window, frame; /* its first of each */
+    } *runs; /* between gaps; NULL without a window */
+    int64_t run_count;
 } dpt_windows;
 
-/* The usual time between frames, or 0 for a set without time. */
-DPT_CHECKED dpt_error *dpt_frame_interval(dpt_dataset *set, double *interval);
+/* Due on all ranks before windows are looked for. All get the error. */
+DPT_CHECKED static inline dpt_error *dpt_framing_prepare(dpt_team *team, dpt_dataset *set,
+                                                         dpt_framing framing)
+{
+    return set && framing.window ? dpt_timeline_find(team, set, framing.interval) : NULL;
+}
 
 /* No window spans a gap in time, up to the end of its target. Fails if there is none. */
 DPT_CHECKED dpt_error *dpt_windows_find(dpt_pool *pool, dpt_dataset *set, dpt_framing framing,
                                         dpt_windows *windows);
 
-static inline int64_t dpt_window_start(const dpt_windows *windows, int64_t sample)
-{
-    return windows->starts ? windows->starts[sample] : sample;
-}
+int64_t dpt_window_start(const dpt_windows *windows, int64_t sample);
 
 #endif

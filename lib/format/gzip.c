@@ -3,12 +3,14 @@
 #include "format/gzip.h"
 
 #include "base/shape.h"
+#include "format/inflate.h"
 
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #ifdef HAVE_ISAL
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #endif
 
@@ -16,7 +18,6 @@ enum {
     MEMBER_BYTES = 2 << 20,
     MEMBER_ROOM = MEMBER_BYTES + MEMBER_BYTES / 4,
     GZIP_WINDOW = 16 + MAX_WBITS,
-    LARGEST_PIECE = 1 << 30, /* zlib counts in 32 bits */
     BEST_RATIO = 1032,       /* deflate's limit */
 };
 
@@ -72,11 +73,10 @@ static void compress_member(dpt_bytes plain, dpt_compression compression, struct
     deflateEnd(&stream);
 }
 
-dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads, dpt_emit *emit,
-                    void *context)
+dpt_error *dpt_gzip_evenly(dpt_bytes plain, int64_t count, dpt_compression compression, int threads,
+                           dpt_emit *emit, void *context)
 {
     DPT_SCOPED_POOL(scratch);
-    int64_t count = dpt_max(1, dpt_divide_up((int64_t)plain.size, MEMBER_BYTES));
     threads = (int)dpt_min(threads, count);
     struct member *members;
     DPT_TRY(DPT_NEW(scratch, members, threads));
@@ -87,9 +87,8 @@ dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads, d
         int together = (int)dpt_min(threads, count - first);
 #pragma omp parallel for num_threads(threads) if (together > 1)
         for (int i = 0; i < together; i++) {
-            int64_t start = (first + i) * MEMBER_BYTES;
-            size_t size = (size_t)dpt_min(MEMBER_BYTES, (int64_t)plain.size - start);
-            compress_member((dpt_bytes){plain.data + start, size}, compression, &members[i]);
+            dpt_range own = dpt_share((int64_t)plain.size, first + i, count);
+            compress_member((dpt_bytes){plain.data + own.first, (size_t)own.count}, compression, &members[i]);
         }
         for (int i = 0; i < together; i++) {
             if (members[i].size == 0) {
@@ -101,57 +100,41 @@ dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads, d
     return NULL;
 }
 
+dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads, dpt_emit *emit,
+                    void *context)
+{
+    int64_t count = dpt_max(1, dpt_divide_up((int64_t)plain.size, MEMBER_BYTES));
+    return dpt_gzip_evenly(plain, count, compression, threads, emit, context);
+}
+
 bool dpt_is_gzip(dpt_bytes bytes)
 {
     return bytes.size >= 3 && memcmp(bytes.data, "\x1F\x8B\x08", 3) == 0;
 }
 
 struct dpt_gunzip {
-    z_stream stream;
-    dpt_bytes packed;
-    bool between_members;
+    dpt_inflater *inflater;
+    dpt_bytes packed, rest;
 };
-
-static void close_reader(void *resource)
-{
-    dpt_gunzip *reader = resource;
-    inflateEnd(&reader->stream);
-}
 
 dpt_error *dpt_gunzip_open(dpt_pool *pool, dpt_bytes packed, dpt_gunzip **reader)
 {
     DPT_TRY(DPT_NEW(pool, *reader, 1));
-    (*reader)->packed = packed;
-    (*reader)->stream.next_in = packed.data;
-    if (inflateInit2(&(*reader)->stream, GZIP_WINDOW) != Z_OK) {
-        return dpt_fail("out of memory while unpacking");
-    }
-    return dpt_pool_defer(pool, close_reader, *reader);
+    **reader = (dpt_gunzip){.packed = packed, .rest = packed};
+    return dpt_inflater_open(pool, DPT_GZIP_WRAPPED, &(*reader)->inflater);
 }
 
 static dpt_error *read_at_most(dpt_gunzip *reader, uint8_t *plain, size_t size, size_t *got)
 {
-    z_stream *stream = &reader->stream;
-    const uint8_t *end = reader->packed.data + reader->packed.size;
-    stream->next_out = plain;
-    for (*got = 0; *got < size; *got = (size_t)(stream->next_out - plain)) {
-        if (reader->between_members && stream->next_in == end) {
-            break;
+    for (*got = 0; *got < size && (reader->rest.size || !dpt_inflater_ended(reader->inflater));) {
+        if (dpt_inflater_ended(reader->inflater)) {
+            dpt_inflater_reset(reader->inflater);
         }
-        if (reader->between_members) {
-            inflateReset(stream);
-        }
-        stream->avail_in = (uInt)dpt_min(end - stream->next_in, LARGEST_PIECE);
-        stream->avail_out = (uInt)dpt_min((int64_t)(size - *got), LARGEST_PIECE);
-        int status = inflate(stream, Z_NO_FLUSH);
-        if (status == Z_BUF_ERROR) {
+        dpt_error *error = dpt_inflate(reader->inflater, &reader->rest, plain, size, got);
+        DPT_TRY(dpt_context(error, "damaged near byte %zu", reader->packed.size - reader->rest.size));
+        if (*got < size && !dpt_inflater_ended(reader->inflater)) {
             return dpt_fail("cut short");
         }
-        if (status != Z_OK && status != Z_STREAM_END) {
-            return dpt_fail("damaged near byte %td: %s", stream->next_in - reader->packed.data,
-                            stream->msg ? stream->msg : zError(status));
-        }
-        reader->between_members = status == Z_STREAM_END;
     }
     return NULL;
 }
@@ -181,5 +164,9 @@ dpt_error *dpt_gunzip_expect(const dpt_gunzip *reader, size_t size)
 
 uint32_t dpt_crc32(dpt_bytes bytes)
 {
+#ifdef HAVE_ISAL
+    return crc32_gzip_refl(0, bytes.data, bytes.size);
+#else
     return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+#endif
 }

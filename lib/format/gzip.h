@@ -15,6 +15,9 @@ typedef dpt_error *dpt_emit(void *context, const void *data, size_t size);
 /* Hands the compressed bytes to `emit` in order. They do not depend on `threads`. */
 DPT_CHECKED dpt_error *dpt_gzip(dpt_bytes plain, dpt_compression compression, int threads,
                                 dpt_emit *emit, void *context);
+/* The same in `count` members, as dpt_share cuts them, of which none may exceed 2 MiB. */
+DPT_CHECKED dpt_error *dpt_gzip_evenly(dpt_bytes plain, int64_t count, dpt_compression compression,
+                                       int threads, dpt_emit *emit, void *context);
 
 bool dpt_is_gzip(dpt_bytes bytes);
 

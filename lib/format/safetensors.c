@@ -7,8 +7,7 @@
 
 /* The reference implementation's limit. */
 enum { LARGEST_HEADER = 100000000 };
-/* The header's length comes before it. */
-enum { PREFIX = 8 };
+enum { PREFIX = DPT_SAFETENSORS_PREFIX };
 
 static const char metadata_key[] = "__metadata__";
 
@@ -102,12 +101,13 @@ dpt_error *dpt_safetensors_build_in(dpt_room *room, dpt_safetensors *file)
     DPT_SCOPED_POOL(scratch);
     dpt_buffer header;
     DPT_TRY(dpt_safetensors_header(scratch, file, &header));
-    DPT_TRY(dpt_room_fit(room, file->size));
+    /* With some to spare, as the next file may be a little larger. */
+    DPT_TRY(file->size > room->size ? dpt_room_fit(room, file->size + file->size / 8) : NULL);
     fill(file, &header, room->data);
     return NULL;
 }
 
-static dpt_error *read_prefix(const uint8_t *prefix, size_t *size)
+dpt_error *dpt_safetensors_header_size(const uint8_t *prefix, size_t *size)
 {
     uint64_t length;
     memcpy(&length, prefix, sizeof length);
@@ -147,14 +147,14 @@ static int compare_places(const void *left, const void *right)
     return (dpt_array_bytes(a) > 0) - (dpt_array_bytes(b) > 0);
 }
 
-static dpt_error *parse_header(dpt_pool *pool, dpt_bytes start, dpt_safetensors *file)
+dpt_error *dpt_safetensors_parse_header(dpt_pool *pool, dpt_bytes start, dpt_safetensors *file)
 {
     *file = (dpt_safetensors){0};
     if (start.size <= PREFIX || start.data[PREFIX] != '{') {
         return dpt_fail("not a safetensors file");
     }
     size_t header_size = 0;
-    DPT_TRY(read_prefix(start.data, &header_size));
+    DPT_TRY(dpt_safetensors_header_size(start.data, &header_size));
     if (header_size > start.size) {
         return dpt_fail("cut short within its header");
     }
@@ -201,7 +201,7 @@ static dpt_error *gunzip_header(dpt_pool *pool, dpt_gunzip *reader, dpt_bytes *h
     uint8_t prefix[PREFIX];
     uint8_t *whole;
     DPT_TRY(dpt_gunzip_read(reader, prefix, PREFIX));
-    DPT_TRY(read_prefix(prefix, &header->size));
+    DPT_TRY(dpt_safetensors_header_size(prefix, &header->size));
     DPT_TRY(dpt_gunzip_expect(reader, header->size));
     DPT_TRY(DPT_NEW(pool, whole, header->size));
     memcpy(whole, prefix, PREFIX);
@@ -214,14 +214,14 @@ static dpt_error *read_file(dpt_pool *pool, dpt_bytes stored, bool with_data, dp
     DPT_SCOPED_POOL(scratch);
     /* A plain file starts with gzip's mark if its header happens to have that length. */
     if (!dpt_is_gzip(stored) || (stored.size > PREFIX && stored.data[PREFIX] == '{')) {
-        DPT_TRY(parse_header(pool, stored, file));
+        DPT_TRY(dpt_safetensors_parse_header(pool, stored, file));
         return attach(file, stored);
     }
     dpt_gunzip *reader;
     dpt_bytes header = {0};
     DPT_TRY(dpt_gunzip_open(scratch, stored, &reader));
     DPT_TRY(gunzip_header(scratch, reader, &header));
-    DPT_TRY(parse_header(pool, header, file));
+    DPT_TRY(dpt_safetensors_parse_header(pool, header, file));
     if (!with_data) {
         return NULL;
     }

@@ -41,6 +41,14 @@ DPT_CHECKED dpt_error *dpt_safetensors_build(dpt_pool *pool, dpt_safetensors *fi
 /* The same in memory that may have been used, so arrays without data are left as they come. */
 DPT_CHECKED dpt_error *dpt_safetensors_build_in(dpt_room *room, dpt_safetensors *file);
 
+/* The header's length comes before it. */
+enum { DPT_SAFETENSORS_PREFIX = 8 };
+/* The size of the prefix and the header together. */
+DPT_CHECKED dpt_error *dpt_safetensors_header_size(const uint8_t *prefix, size_t *size);
+/* Describes the arrays, without their data, from the start of a plain file. */
+DPT_CHECKED dpt_error *dpt_safetensors_parse_header(dpt_pool *pool, dpt_bytes start,
+                                                    dpt_safetensors *file);
+
 /* Reads a whole file, which may be gzip-compressed. A plain one must outlive its arrays. */
 DPT_CHECKED dpt_error *dpt_safetensors_unpack(dpt_pool *pool, dpt_bytes stored,
                                               dpt_safetensors *file);

@@ -122,7 +122,9 @@ static dpt_error *survey(dpt_input *input)
     }
     if (input->samples == 0) {
         input->field = field;
-        input->field.features = (dpt_names){0};
+        input->field.features = input->field.classes = (dpt_names){0};
+        DPT_TRY(dpt_names_unite(input->pool, &input->field.classes, &field.classes));
+        dpt_names_sort(&input->field.classes, strcmp);
         DPT_TRY(dpt_names_unite(input->pool, &input->field.features, &field.features));
     }
     if (field.shape.axes > 1 && !dpt_shape_alike(field.shape, input->field.shape)) {

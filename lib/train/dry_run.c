@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "data/loader.h"
+#include "data/paged.h"
 #include "graph/stages.h"
 #include "train/devices.h"
 #include "train/objective.h"
@@ -93,6 +94,11 @@ static dpt_error *describe_stages(const dpt_setup *setup, const struct activatio
     return NULL;
 }
 
+static double pages_of(const dpt_dataset *set)
+{
+    return set && set->paged ? (double)dpt_paged_memory(set->paged) : 0;
+}
+
 static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
 {
     const dpt_setup *setup = &trainer->state.setup;
@@ -112,6 +118,7 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
     int64_t sample = (packed ? dpt_section_start(DPT_SECTION_COUNT, rows, training.extent) / rows
                              : dpt_shape_count(dpt_input_shape(setup))) +
                      (setup->y.field.name ? dpt_shape_count(dpt_target_shape(setup)) : 0);
+    int64_t slots = dpt_loader_slots(trainer->train, rows * sample * (int64_t)sizeof(float));
     double trained = (double)setup->parameters.trained_end;
     const struct {
         const char *name;
@@ -121,7 +128,8 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
         {"gradients", trained},
         {"optimizer", trained * dpt_moments_of(recipe).count},
         {"activations", (double)activations.all},
-        {"batches", (double)(DPT_LOADER_SLOTS * rows + valid_rows) * (double)sample},
+        {"batches", (double)(slots * rows + valid_rows) * (double)sample},
+        {"data pages", (pages_of(trainer->train) + pages_of(trainer->valid)) / sizeof(float)},
     };
     double total = 0;
     DPT_TRY(dpt_buffer_print(text, "\nplanned memory of each rank%s\n",

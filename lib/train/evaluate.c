@@ -1,9 +1,10 @@
 #include "train/evaluate.h"
 
 #include "job/signals.h"
-#include "train/auc.h"
 
 #include <string.h>
+
+enum { TURN_BYTES = 16 << 20, MOST_GATHERED_BYTES = 128 << 20, BATCHES_APART = 64 };
 
 static int64_t width_of(const dpt_setup *setup, dpt_port_name port)
 {
@@ -25,32 +26,48 @@ dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap)
     if (evaluator->tap_count == DPT_MOST_TAPS) {
         return dpt_fail("an evaluation has at most %d outputs", DPT_MOST_TAPS);
     }
-    /* A rank's own block comes first; rank 0 has room for everyone's behind it. */
-    int64_t blocks = engine->team->rank == 0 ? 1 + engine->team->size : 1;
     tap.width = width_of(engine->setup, tap.port);
-    DPT_TRY(new_matrix(engine->pool, blocks * evaluator->batch_size, tap.width, &tap.gathered));
     evaluator->taps[evaluator->tap_count++] = tap;
     return NULL;
 }
 
-static dpt_error *copy_out(const dpt_tap *tap, dpt_range samples, const float *values)
+/* Of a large set a rank takes many batches in a row, or all ranks would read the same pages. */
+static int64_t choose_turn(const dpt_evaluator *evaluator)
 {
-    float *all = tap->context;
-    memcpy(all + samples.first * tap->width, values,
-           (size_t)(samples.count * tap->width) * sizeof *all);
+    const dpt_batcher *batcher = &evaluator->batcher;
+    int64_t ranks = evaluator->engine->team->size;
+    int64_t floats = 0;
+    for (int i = 0; i < evaluator->tap_count; i++) {
+        floats += (1 + ranks) * evaluator->taps[i].width;
+    }
+    int64_t turn = dpt_divide_up(batcher->windows.count, ranks);
+    if (floats) {
+        turn = dpt_min(turn, MOST_GATHERED_BYTES / (int64_t)sizeof(float) / floats);
+        turn = dpt_min(turn, TURN_BYTES / dpt_divide_up(batcher->set->plain_bytes, batcher->windows.count));
+    }
+    int64_t batches = batcher->set->paged ? dpt_divide_up(turn, evaluator->batch_size) : 1;
+    return dpt_max(1, batches) * evaluator->batch_size;
+}
+
+static dpt_error *prepare_turns(dpt_evaluator *evaluator)
+{
+    const dpt_engine *engine = evaluator->engine;
+    evaluator->turn = choose_turn(evaluator);
+    /* A rank's own block comes first; rank 0 has room for everyone's behind it. */
+    int64_t blocks = engine->team->rank == 0 ? 1 + engine->team->size : 1;
+    for (int i = 0; i < evaluator->tap_count; i++) {
+        dpt_tap *tap = &evaluator->taps[i];
+        DPT_TRY(new_matrix(engine->pool, blocks * evaluator->turn, tap->width, &tap->gathered));
+    }
     return NULL;
 }
 
-dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port, float **all)
+/* The tap before this one has just gathered the probabilities. */
+static dpt_error *add_to_auc(const dpt_tap *tap, dpt_range samples, const float *classes)
 {
-    const dpt_engine *engine = evaluator->engine;
-    *all = NULL;
-    if (engine->team->rank == 0) {
-        DPT_TRY(new_matrix(engine->pool, evaluator->batcher.windows.count,
-                           width_of(engine->setup, port), all));
-    }
-    return dpt_evaluator_tap(evaluator,
-                             (dpt_tap){.port = port, .receive = copy_out, .context = *all});
+    dpt_evaluator *evaluator = tap->context;
+    const float *probabilities = tap[-1].gathered + evaluator->turn * tap[-1].width;
+    return dpt_auc_add(&evaluator->auc, probabilities, classes, samples.count);
 }
 
 static int auc_position(const dpt_evaluator *evaluator)
@@ -73,8 +90,9 @@ dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, bool ignores
         dpt_batch_new(engine->pool, &evaluator->batcher, evaluator->batch_size, &evaluator->batch));
     evaluator->has_targets = !setup->y.field.name || evaluator->batch.values[DPT_TARGET];
     if (auc_position(evaluator) >= 0) {
-        DPT_TRY(dpt_evaluator_keep(evaluator, DPT_PORT_PREDICTION, &evaluator->probabilities));
-        DPT_TRY(dpt_evaluator_keep(evaluator, DPT_PORT_Y, &evaluator->classes));
+        DPT_TRY(dpt_auc_open(engine->pool, setup->outputs, &evaluator->auc));
+        DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = DPT_PORT_PREDICTION}));
+        DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = DPT_PORT_Y, .receive = add_to_auc, .context = evaluator}));
     }
     return dpt_engine_tally(engine, &evaluator->tally);
 }
@@ -104,7 +122,7 @@ static dpt_error *run_batch(dpt_evaluator *evaluator, dpt_range samples)
     dpt_tally_add(&evaluator->tally, &outcome);
     for (int i = 0; i < evaluator->tap_count; i++) {
         const dpt_tap *tap = &evaluator->taps[i];
-        memcpy(tap->gathered, evaluator->engine->ports[tap->port],
+        memcpy(tap->gathered + samples.first % evaluator->turn * tap->width, evaluator->engine->ports[tap->port],
                (size_t)(samples.count * tap->width) * sizeof(float));
     }
     return NULL;
@@ -116,9 +134,9 @@ static dpt_error *deliver(dpt_evaluator *evaluator, dpt_range samples)
     dpt_error *error = NULL;
     for (int i = 0; i < evaluator->tap_count; i++) {
         const dpt_tap *tap = &evaluator->taps[i];
-        int64_t block = evaluator->batch_size * tap->width;
+        int64_t block = evaluator->turn * tap->width;
         dpt_team_gather(team, tap->gathered, (size_t)block * sizeof(float), tap->gathered + block);
-        if (!error && team->rank == 0) {
+        if (!error && team->rank == 0 && tap->receive) {
             error = tap->receive(tap, samples, tap->gathered + block);
         }
     }
@@ -139,16 +157,18 @@ static dpt_error *run_all(dpt_evaluator *evaluator)
 {
     dpt_team *team = evaluator->engine->team;
     int64_t size = evaluator->batch_size;
+    int64_t turn = evaluator->turn;
+    int64_t rounds = dpt_divide_up(evaluator->batcher.windows.count, turn * team->size);
     dpt_error *error = NULL;
-    for (int64_t first = 0; first < evaluator->batcher.windows.count && !is_interrupted(evaluator);
-         first += size * team->size) {
-        error = error
-                    ? error
-                    : run_batch(evaluator, within_set(evaluator, first + size * team->rank, size));
+    for (int64_t done = 0; done < rounds * turn && !is_interrupted(evaluator); done += size) {
+        int64_t first = done / turn * turn * team->size;
+        dpt_range own = within_set(evaluator, first + turn * team->rank + done % turn, size);
+        error = error ? error : run_batch(evaluator, own);
+        bool delivers = evaluator->tap_count && (done + size) % turn == 0;
         /* Also without taps, or a slower rank's lag would add up to one long wait. */
-        if (evaluator->tap_count || first / (size * team->size) % 64 == 63) {
+        if (delivers || done / size % BATCHES_APART == BATCHES_APART - 1) {
             DPT_TRY(dpt_team_agree(team, error));
-            error = deliver(evaluator, within_set(evaluator, first, size * team->size));
+            error = delivers ? deliver(evaluator, within_set(evaluator, first, turn * team->size)) : NULL;
         }
     }
     return dpt_team_agree(team, error);
@@ -158,6 +178,10 @@ dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores)
 {
     dpt_team *team = evaluator->engine->team;
     dpt_tally_clear(&evaluator->tally);
+    if (evaluator->auc.sorter) {
+        dpt_auc_clear(&evaluator->auc);
+    }
+    DPT_TRY(evaluator->turn ? NULL : dpt_team_agree(team, prepare_turns(evaluator)));
     DPT_TRY(run_all(evaluator));
     if (evaluator->interrupted) {
         return NULL;
@@ -172,12 +196,7 @@ dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores)
     }
     int auc = auc_position(evaluator);
     if (auc >= 0) {
-        dpt_error *error = NULL;
-        if (team->rank == 0) {
-            error = dpt_auc(evaluator->probabilities, evaluator->classes, scores->samples,
-                            evaluator->engine->setup->outputs, &scores->values[auc]);
-        }
-        DPT_TRY(dpt_team_agree(team, error));
+        DPT_TRY(dpt_team_agree(team, team->rank == 0 ? dpt_auc_score(&evaluator->auc, &scores->values[auc]) : NULL));
         scores->found[auc] = true;
     }
     /* Decisions hang on these, and MPI does not promise every rank the same rounding. */

@@ -3,6 +3,7 @@
 #ifndef DPT_TRAIN_EVALUATE_H
 #define DPT_TRAIN_EVALUATE_H
 
+#include "train/auc.h"
 #include "train/engine.h"
 
 /* Rank 0 hands a tap what a port holds for each sample, in the order of the set. */
@@ -26,7 +27,8 @@ typedef struct dpt_evaluator {
     dpt_tally tally;
     dpt_tap taps[DPT_MOST_TAPS];
     int tap_count;
-    float *probabilities, *classes; /* of all samples, where auc is asked for */
+    int64_t turn; /* the samples that a rank takes in a row; 0 until the first evaluation */
+    dpt_auc auc;
 
     /* Where it is set, the ranks ask it between batches, and all give up if any says so. */
     bool (*wants_to_stop)(void *context);
@@ -40,9 +42,6 @@ DPT_CHECKED dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set,
 
 /* Every rank must add taps for the same ports. The evaluator sets their widths. */
 DPT_CHECKED dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap);
-/* Adds a tap that copies everything into a new array, which only rank 0 gets. */
-DPT_CHECKED dpt_error *dpt_evaluator_keep(dpt_evaluator *evaluator, dpt_port_name port,
-                                          float **all);
 
 /* All ranks get the scores, or the error. */
 DPT_CHECKED dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores);

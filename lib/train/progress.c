@@ -42,8 +42,14 @@ static dpt_error *watch_from_json(const json_t *json, dpt_watch *watch)
 json_t *dpt_progress_to_json(const dpt_progress *progress)
 {
     const dpt_schedule *schedule = &progress->schedule;
+    json_t *lanes = progress->lanes.strands
+        ? json_pack("{sI sI sI}", "strands", (json_int_t)progress->lanes.strands, "window",
+                    (json_int_t)progress->lanes.window, "run", (json_int_t)progress->lanes.run) : NULL;
+    if (progress->lanes.strands && !lanes) {
+        return NULL;
+    }
     return json_pack(
-        "{sI sI si si s{ss ss} s{sI sI so} so s{sI so} so*}", "step", (json_int_t)progress->step,
+        "{sI sI si si s{ss ss} s{sI sI so} so s{sI so} so* so*}", "step", (json_int_t)progress->step,
         "steps_per_epoch", (json_int_t)progress->steps_per_epoch, "first_ranks",
         progress->first_ranks, "order", progress->order_version, "fingerprints", "train",
         dpt_phrase_of("%016" PRIx64, progress->train_fingerprint).text, "valid",
@@ -51,7 +57,7 @@ json_t *dpt_progress_to_json(const dpt_progress *progress)
         (json_int_t)schedule->steps, "falls", (json_int_t)schedule->falls, "plateau",
         watch_to_json(schedule->plateau), "early_stop", watch_to_json(progress->patience), "best",
         "step", (json_int_t)progress->best_step, "score", dpt_json_number(progress->best_score),
-        "awaits_validation", progress->awaits_validation ? json_true() : NULL);
+        "awaits_validation", progress->awaits_validation ? json_true() : NULL, "lanes", lanes);
 }
 
 static dpt_error *schedule_from_json(const json_t *json, dpt_schedule *schedule)
@@ -63,6 +69,18 @@ static dpt_error *schedule_from_json(const json_t *json, dpt_schedule *schedule)
         dpt_json_unpack(json, "{sI sI so}", "steps", &steps, "falls", &falls, "plateau", &plateau));
     *schedule = (dpt_schedule){.steps = steps, .falls = falls};
     return watch_from_json(plateau, &schedule->plateau);
+}
+
+static dpt_error *lanes_from_json(const json_t *json, dpt_lanes *lanes)
+{
+    json_int_t strands;
+    json_int_t window;
+    json_int_t run;
+    DPT_TRY(dpt_json_unpack(json, "{s{sI sI sI}}", "lanes", "strands", &strands, "window", &window, "run", &run));
+    *lanes = (dpt_lanes){strands, window, run};
+    bool sound = strands >= 1 && strands <= DPT_MOST_LANES && window >= 1 && run >= window &&
+                 run <= DPT_MOST_ELEMENTS;
+    return sound ? NULL : dpt_fail("its order of samples is damaged");
 }
 
 dpt_error *dpt_progress_from_json(const json_t *json, dpt_progress *progress)
@@ -97,6 +115,7 @@ dpt_error *dpt_progress_from_json(const json_t *json, dpt_progress *progress)
         .best_step = best_step,
         .best_score = dpt_json_to_number(best_score),
     };
+    DPT_TRY(order == DPT_LANE_ORDER ? lanes_from_json(json, &progress->lanes) : NULL);
     DPT_TRY(schedule_from_json(schedule, &progress->schedule));
     return watch_from_json(patience, &progress->patience);
 }

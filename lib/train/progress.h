@@ -2,6 +2,7 @@
 #ifndef DPT_TRAIN_PROGRESS_H
 #define DPT_TRAIN_PROGRESS_H
 
+#include "data/order.h"
 #include "train/schedule.h"
 
 typedef struct dpt_progress {
@@ -9,6 +10,7 @@ typedef struct dpt_progress {
     bool awaits_validation; /* of the last step, because a stop cut it short */
     int64_t steps_per_epoch;
     int order_version;
+    dpt_lanes lanes;
     int first_ranks;                               /* that the run started on */
     uint64_t train_fingerprint, valid_fingerprint; /* 0 without such a set */
     dpt_schedule schedule;

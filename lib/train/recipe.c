@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "data/lanes.h"
 #include "train/ini.h"
 #include "train/metrics.h"
 #include "train/recipe_keys.h"
@@ -236,6 +237,9 @@ static dpt_error *check_whole(const dpt_recipe *recipe)
     }
     if (recipe->data.framing.lead > INT32_MAX) {
         return dpt_recipe_blame(recipe, "data.lead", dpt_fail("no data set has that many frames"));
+    }
+    if (recipe->data.lanes > DPT_MOST_LANES) {
+        return dpt_recipe_blame(recipe, "data.lanes", dpt_fail("there may be at most %d", DPT_MOST_LANES));
     }
     DPT_TRY(family->takes_molecules ? check_for_molecules(recipe) : NULL);
     dpt_metrics metrics;

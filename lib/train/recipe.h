@@ -29,6 +29,7 @@ typedef struct dpt_recipe {
     struct {
         const char *train, *valid;
         bool shuffle, drop_last;
+        int64_t lanes;
         dpt_transform transform, target_transform;
         dpt_augmentation augment;
         dpt_framing framing;

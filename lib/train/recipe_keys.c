@@ -46,6 +46,8 @@ const dpt_key dpt_keys[] = {
     {KEY("data.valid", TEXT, data.valid, "the data set to score after each epoch"),
      .may_change = true},
     {KEY("data.shuffle", SWITCH, data.shuffle, "a new order each epoch"), .fallback = "true"},
+    {KEY("data.lanes", NUMBER, data.lanes, "places that a batch is read from; 0 shuffles the set whole"),
+     ONLY_FOR("data.shuffle", "true")},
     {KEY("data.drop_last", SWITCH, data.drop_last, "leave out a short last batch"),
      .fallback = "false"},
     {KEY("data.transform", TRANSFORM, data.transform, "steps applied to x")},

@@ -8,6 +8,7 @@
 #include "job/signals.h"
 #include "train/devices.h"
 #include "train/queue.h"
+#include "train/sampling.h"
 #include "train/survey.h"
 #include "train/weights.h"
 
@@ -59,53 +60,6 @@ static dpt_error *check_sets(dpt_trainer *trainer)
 {
     DPT_TRY(dpt_check_shards(trainer->team, trainer->train));
     return trainer->valid ? dpt_check_shards(trainer->team, trainer->valid) : NULL;
-}
-
-static dpt_error *count_samples(dpt_dataset *set, dpt_framing framing, int64_t *count)
-{
-    DPT_SCOPED_POOL(scratch);
-    dpt_windows windows = {0};
-    DPT_TRY(set ? dpt_windows_find(scratch, set, framing, &windows) : NULL);
-    *count = windows.count;
-    return NULL;
-}
-
-/* The training set's own becomes part of the recipe, so that every other set is held to it. */
-static dpt_error *settle_interval(dpt_dataset *train, dpt_recipe *recipe)
-{
-    double interval = 0;
-    if (recipe->data.framing.window && recipe->data.framing.interval == 0) {
-        DPT_TRY(dpt_frame_interval(train, &interval));
-    }
-    return interval > 0
-               ? dpt_recipe_set(recipe, "data.interval", dpt_real_phrase(interval, false).text)
-               : NULL;
-}
-
-static dpt_error *fix_order(dpt_trainer *trainer)
-{
-    dpt_recipe *recipe = &trainer->state.setup.recipe;
-    int64_t samples = 0;
-    DPT_TRY(settle_interval(trainer->train, recipe));
-    DPT_TRY(count_samples(trainer->train, recipe->data.framing, &samples));
-    DPT_TRY(count_samples(trainer->valid, recipe->data.framing, &trainer->valid_samples));
-    trainer->order = (dpt_order){
-        .samples = samples,
-        .batch = recipe->train.batch,
-        .parts = recipe->train.accumulate,
-        .shuffle = recipe->data.shuffle,
-        .drop_last = recipe->data.drop_last,
-        .seed = recipe->train.seed,
-        .rank = trainer->team->rank,
-        .ranks = trainer->team->size,
-    };
-    if (dpt_steps_per_epoch(&trainer->order) == 0) {
-        return dpt_recipe_blame(
-            recipe, "data.drop_last",
-            dpt_fail("it leaves no batch: %s has %" PRId64 " samples, and a batch needs %" PRId64,
-                     trainer->train->path, trainer->order.samples, recipe->train.batch));
-    }
-    return NULL;
 }
 
 /* Without a validation set, the plateau and the early stop watch the training loss. */
@@ -171,7 +125,7 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
     dpt_setup *setup = &trainer->state.setup;
     const dpt_form *known_input = NULL;
     DPT_TRY(dpt_team_agree(team, dpt_recipe_resolve(&setup->recipe, team->size)));
-    DPT_TRY(dpt_team_agree(team, fix_order(trainer)));
+    DPT_TRY(dpt_plan_sampling(trainer, NULL));
     if (init) {
         DPT_TRY(dpt_context(dpt_tensors_share(trainer->source_pool, team, init, &trainer->source),
                             "--init"));
@@ -188,7 +142,8 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
     int64_t steps_per_epoch = dpt_steps_per_epoch(&trainer->order);
     trainer->state.progress = (dpt_progress){
         .steps_per_epoch = steps_per_epoch,
-        .order_version = DPT_ORDER_VERSION,
+        .order_version = trainer->order.map.lanes.strands ? DPT_LANE_ORDER : DPT_WHOLE_ORDER,
+        .lanes = trainer->order.map.lanes,
         .first_ranks = team->size,
         .train_fingerprint = fingerprint_of(trainer->train),
         .valid_fingerprint = fingerprint_of(trainer->valid),
@@ -220,7 +175,7 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     dpt_checkpoint *state = &trainer->state;
     dpt_recipe recipe = state->setup.recipe;
     DPT_TRY(dpt_checkpoint_parse(trainer->pool, &trainer->source, state));
-    if (state->progress.order_version != DPT_ORDER_VERSION) {
+    if (state->progress.order_version != DPT_WHOLE_ORDER && state->progress.order_version != DPT_LANE_ORDER) {
         return dpt_fail(
             "it takes its samples in an order (version %d) that this dpt lacks; use a newer dpt",
             state->progress.order_version);
@@ -239,7 +194,7 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     DPT_TRY(check_unchanged("data.train", trainer->train, state->progress.train_fingerprint));
     DPT_TRY(check_unchanged("data.valid", trainer->valid, state->progress.valid_fingerprint));
     state->setup.recipe = recipe;
-    return fix_order(trainer);
+    return NULL;
 }
 
 static dpt_error *resume(dpt_trainer *trainer, dpt_bytes stored)
@@ -253,6 +208,7 @@ static dpt_error *resume(dpt_trainer *trainer, dpt_bytes stored)
                                              "cannot resume %s", trainer->run.path)));
     const dpt_recipe *recipe = &trainer->state.setup.recipe;
     const dpt_progress *progress = &trainer->state.progress;
+    DPT_TRY(dpt_plan_sampling(trainer, &progress->lanes));
     if (dpt_is_finished(progress, recipe)) {
         return NULL;
     }

@@ -56,12 +56,11 @@ static dpt_error *open_set(dpt_pool *pool, const char *path, dpt_dataset **set)
     if (!is_standard(path)) {
         return dpt_dataset_open(pool, path, set);
     }
-    const char *temporary = getenv("TMPDIR");
     dpt_reader *reader;
     char *beside;
     dpt_signals_catch(true); /* a pipe may keep us waiting */
     DPT_TRY(dpt_reader_open(pool, path, &reader));
-    DPT_TRY(dpt_format(pool, &beside, "%s/dpt-eval", temporary && *temporary ? temporary : "/tmp"));
+    DPT_TRY(dpt_format(pool, &beside, "%s/dpt-eval", dpt_temporary_directory()));
     DPT_TRY(dpt_spool(pool, reader, beside, &path));
     return dpt_dataset_open(pool, path, set);
 }
@@ -82,8 +81,7 @@ static dpt_error *load_model(dpt_pool *pool, dpt_team *team, dpt_backend *backen
     return dpt_weights_load(engine, &file, false);
 }
 
-static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator,
-                          dpt_separation *separation)
+static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator)
 {
     DPT_TRY(dpt_evaluator_open(engine, set, forecast, evaluator));
     evaluator->heeds_signals = true;
@@ -92,7 +90,7 @@ static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *e
                     ? dpt_predictions_open(evaluator, output->port, output->path, &output->draft)
                     : NULL);
     }
-    return dpt_separation_open(evaluator, separation);
+    return NULL;
 }
 
 static dpt_error *report(dpt_pool *pool, const dpt_metrics *metrics, const dpt_scores *scores)
@@ -124,7 +122,9 @@ static dpt_error *work(cli_call *call, dpt_team *team, dpt_backend *backend)
     DPT_TRY(load_model(call->pool, team, backend, call->operands[0], &engine));
     DPT_TRY(dpt_team_agree(team, open_set(call->pool, call->operands[1], &set)));
     DPT_TRY(dpt_check_shards(team, set));
-    DPT_TRY(dpt_team_agree(team, prepare(&engine, set, &evaluator, &separation)));
+    DPT_TRY(dpt_framing_prepare(team, set, engine.setup->recipe.data.framing));
+    DPT_TRY(dpt_team_agree(team, prepare(&engine, set, &evaluator)));
+    DPT_TRY(dpt_separation_open(&evaluator, &separation));
     DPT_TRY(evaluator.has_targets ? dpt_check_targets(team, set, engine.setup) : NULL);
     DPT_TRY(dpt_census_compare(team, set, &engine.setup->census));
     DPT_TRY(dpt_evaluate(&evaluator, &scores));

@@ -1,4 +1,5 @@
 #include "data/split.h"
+#include "base/atomic.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "data/join.h"
@@ -49,28 +50,44 @@ static dpt_error *spool(cli_call *call, dpt_reader **reader)
     return NULL;
 }
 
-static dpt_error *write_parts(cli_call *call, dpt_reader *reader, const uint8_t *parts,
-                              const char *directory, int64_t *counts)
+static dpt_error *deal_samples(dpt_reader *reader, dpt_splitter *splitter, dpt_writer **writers)
+{
+    DPT_SCOPED_POOL(scratch);
+    uint8_t *parts = NULL;
+    while (reader->position < reader->schema.samples) {
+        DPT_TRY(dpt_reader_next_shard(reader));
+        int64_t count = reader->shard.samples;
+        DPT_TRY(DPT_RESERVE(scratch, parts, count));
+        DPT_TRY(dpt_splitter_assign(splitter, reader, parts));
+        bool reused = false;
+        if (memcmp(parts, parts + 1, (size_t)count - 1) == 0) {
+            DPT_TRY(dpt_reuse_shard(reader, writers[*parts], &reused));
+        }
+        for (int64_t sample = 0; !reused && sample < count; sample++) {
+            dpt_reader_turn_to(reader, sample);
+            DPT_TRY(dpt_writer_add(writers[parts[sample]], reader->cells));
+        }
+    }
+    return NULL;
+}
+
+static dpt_error *write_parts(cli_call *call, dpt_reader *reader, dpt_splitter *splitter,
+                              const char *directory, const int64_t *counts)
 {
     static const char *const names[DPT_SPLIT_PARTS] = {"train", "valid", "test"};
     dpt_writer *writers[DPT_SPLIT_PARTS] = {0};
     dpt_schema schema = reader->schema;
     schema.scattered |= !rule.ordered || rule.folds || rule.stratify;
     DPT_TRY(record_command(call, &schema));
-    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
-        counts[parts[sample]]++;
-    }
     for (int part = 0; part < DPT_SPLIT_PARTS && counts[part]; part++) {
         char *path;
         schema.samples = counts[part];
         DPT_TRY(dpt_path_join(call->pool, directory, names[part], &path));
+        DPT_TRY(dpt_make_directories(path));
         DPT_TRY(
             dpt_writer_open(call->pool, path, &schema, output_settings.storage, &writers[part]));
     }
-    for (int64_t sample = 0; sample < reader->schema.samples; sample++) {
-        DPT_TRY(dpt_reader_next(reader));
-        DPT_TRY(dpt_writer_add(writers[parts[sample]], reader->cells));
-    }
+    DPT_TRY(deal_samples(reader, splitter, writers));
     for (int part = 0; part < DPT_SPLIT_PARTS && counts[part]; part++) {
         DPT_TRY(dpt_writer_finish(writers[part]));
     }
@@ -81,7 +98,7 @@ static dpt_error *run(cli_call *call)
 {
     output out;
     dpt_reader *reader;
-    uint8_t *parts;
+    dpt_splitter *splitter;
     int64_t counts[DPT_SPLIT_PARTS] = {0};
     DPT_TRY(check_options());
     DPT_TRY(open_operand(call, &reader));
@@ -89,11 +106,12 @@ static dpt_error *run(cli_call *call)
     if (!reader->set && (rule.by || rule.stratify)) {
         DPT_TRY(spool(call, &reader));
     }
-    DPT_TRY(dpt_split_assign(call->pool, &rule, reader, &parts));
+    DPT_TRY(dpt_splitter_open(call->pool, &rule, reader, out.stage->temporary, counts, &splitter));
     if (reader->position) {
+        dpt_pool_clear(reader->shard_pool);
         DPT_TRY(dpt_reader_open(call->pool, reader->set->path, &reader));
     }
-    DPT_TRY(write_parts(call, reader, parts, out.stage->temporary, counts));
+    DPT_TRY(write_parts(call, reader, splitter, out.stage->temporary, counts));
     DPT_TRY(dpt_stage_publish(out.stage));
     dpt_note("%s: %" PRId64 " samples to train on, %" PRId64 " to validate and %" PRId64 " to test",
              out.stage->path, counts[DPT_TRAIN_PART], counts[DPT_VALID_PART],

@@ -7,7 +7,7 @@ static dpt_error *run(cli_call *call)
     dpt_reader *reader;
     DPT_TRY(open_operand(call, &reader));
     while (reader->position < reader->schema.samples) {
-        DPT_TRY(dpt_reader_next(reader));
+        DPT_TRY(dpt_reader_next_shard(reader));
     }
     printf("%s: ok, %" PRId64 " samples\n", reader->name, reader->schema.samples);
     return NULL;

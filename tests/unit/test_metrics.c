@@ -40,11 +40,17 @@ static void auc_counts_ties_half(void **state)
     (void)state;
     static const float probabilities[] = {0.75F, 0.25F, 0.5F, 0.5F, 0.5F, 0.5F, 0.25F, 0.75F, 0, 1};
     static const float labels[] = {0, 0, 1, 1, NAN};
-    double auc;
-    assert_ok(dpt_auc(probabilities, labels, 5, 2, &auc));
-    assert_near(auc, 3.5 / 4, 1e-12);
-    assert_ok(dpt_auc(probabilities, labels, 2, 2, &auc));
-    assert_true(isnan(auc));
+    DPT_SCOPED_POOL(pool);
+    dpt_auc auc;
+    double score;
+    assert_ok(dpt_auc_open(pool, 2, &auc));
+    assert_ok(dpt_auc_add(&auc, probabilities, labels, 5));
+    assert_ok(dpt_auc_score(&auc, &score));
+    assert_near(score, 3.5 / 4, 1e-12);
+    dpt_auc_clear(&auc);
+    assert_ok(dpt_auc_add(&auc, probabilities, labels, 2));
+    assert_ok(dpt_auc_score(&auc, &score));
+    assert_true(isnan(score));
 }
 
 static void the_rand_index_is_adjusted_for_chance(void **state)

@@ -18,12 +18,10 @@ static struct epoch walk(dpt_order order, int64_t number)
     for (int64_t step = number * steps; step < (number + 1) * steps; step++) {
         for (int64_t part = 0; part < order.parts; part++) {
             for (order.rank = 0; order.rank < order.ranks; order.rank++) {
-                dpt_range share = dpt_order_share(&order, step, part);
-                assert_true(share.count <= dpt_order_largest_share(&order) &&
-                            epoch.count + share.count <= SAMPLES);
-                dpt_order_pick(&order, step, share, epoch.samples + epoch.count,
-                               epoch.keys + epoch.count);
-                epoch.count += share.count;
+                int64_t count = dpt_order_pick(&order, step, part, epoch.samples + epoch.count,
+                                               epoch.keys + epoch.count);
+                epoch.count += count;
+                assert_true(count <= dpt_order_largest_share(&order) && epoch.count <= SAMPLES);
             }
         }
     }
@@ -106,7 +104,7 @@ static void quick_draws_are_uniform_and_unrelated(void **state)
     assert_near(with_other_key / DRAWS, 0, 0.001);
 }
 
-/* If these change, stored runs resume with other samples: raise DPT_ORDER_VERSION instead. */
+/* If these change, stored runs resume with other samples: add a version instead. */
 static void version_1_stays_as_it_is(void **state)
 {
     (void)state;

@@ -1,0 +1,20 @@
+/* The cells of a set that is too large to keep. Each is copied from its pages, and checked. */
+#ifndef DPT_DATA_PAGED_H
+#define DPT_DATA_PAGED_H
+
+#include "data/dataset.h"
+
+typedef struct dpt_paged dpt_paged;
+
+DPT_CHECKED dpt_error *dpt_paged_open(dpt_pool *pool, const dpt_dataset *set, dpt_paged **paged);
+
+/* Keeps enough to read in this many places in turn, each for `span` samples at a time. */
+void dpt_paged_expect(dpt_paged *paged, int64_t places, int64_t span);
+/* The most memory that it will take for that. */
+int64_t dpt_paged_memory(const dpt_paged *paged);
+
+/* `sample` counts from the shard's first. The cell is valid until the next call. */
+DPT_CHECKED dpt_error *dpt_paged_cell(dpt_paged *paged, int64_t shard, int field, int64_t sample,
+                                      dpt_cell *cell);
+
+#endif
