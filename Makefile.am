@@ -4,7 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DDPT_PLUGIN_DIRECTORY='"$(pkglibdir)"' \
     -DDPT_HELPER_DIRECTORY='"$(pkglibexecdir)"' -I$(srcdir)/lib -I$(srcdir)/src \
     $(SLURM_CFLAGS) $(ISAL_CFLAGS) $(ZLIB_CFLAGS) $(JANSSON_CFLAGS) \
     $(INIH_CFLAGS) $(ONEDNN_CFLAGS) $(MPI_CFLAGS) $(PMIX_CFLAGS) $(HDF5_CFLAGS) $(LIBCSV_CFLAGS) \
-    $(LZF_CFLAGS) $(NETCDF_CFLAGS) $(PNG_CFLAGS) $(NIFTI_CFLAGS) $(CMOCKA_CFLAGS) \
+    $(LZF_CFLAGS) $(NETCDF_CFLAGS) $(PNG_CFLAGS) $(NIFTI_CFLAGS) $(ZIP_CFLAGS) $(CMOCKA_CFLAGS) \
     $(CUDART_CFLAGS) $(CUBLAS_CFLAGS) $(CUDNN_CFLAGS) $(NCCL_CFLAGS)
 AM_CFLAGS = $(DPT_CFLAGS)
 # The CUDA backend calls the library of the program that loads it.
@@ -12,6 +12,8 @@ AM_LDFLAGS = -rdynamic
 
 base_libs = $(JANSSON_LIBS) $(ZLIB_LIBS) $(ISAL_LIBS)
 engine_libs = $(base_libs) $(INIH_LIBS) $(ONEDNN_LIBS) $(MPI_LIBS) $(PMIX_LIBS)
+import_libs = $(base_libs) $(HDF5_LIBS) $(LZF_LIBS) $(LIBCSV_LIBS) $(NETCDF_LIBS) $(PNG_LIBS) \
+    $(NIFTI_LIBS) $(ZIP_LIBS)
 
 dist_man_MANS = man/dpt-ckpt.1 man/dpt-eval.1 man/dpt-shard.1 man/dpt-train.1 man/dpt-formats.5 \
     man/dpt-recipe.5 man/dpt.7 man/dpt-gpu.7 man/dpt-queue.7 man/dpt-performance.7

@@ -27,7 +27,7 @@ DPT_REQUIRED([INIH], [inih], [ini.h], [inih], [ini_parse_stream], [libinih-dev])
 DPT_OPTIONAL([ONEDNN], [onednn], [dnnl], [oneapi/dnnl/dnnl.h], [dnnl], [dnnl_engine_create],
              [libdnnl-dev], [fast matrix products])
 DPT_OPTIONAL([ISAL], [isal], [libisal], [isa-l/igzip_lib.h], [isal], [isal_deflate_stateless],
-             [libisal-dev], [fast compression of checkpoints])
+             [libisal-dev], [fast gzip and checksums])
 DPT_OPTIONAL([MPI], [mpi], [mpi-c ompi-c mpich], [mpi.h], [mpi], [MPI_Init_thread],
              [libopenmpi-dev], [several ranks on CPUs])
 DPT_OPTIONAL([PMIX], [pmix], [pmix], [pmix.h], [pmix], [PMIx_Init],
@@ -49,6 +49,7 @@ DPT_OPTIONAL([LZF], [lzf], [liblzf], [lzf.h], [lzf], [lzf_decompress],
              [liblzf-dev], [HDF5 sources that h5py compressed with LZF])
 DPT_OPTIONAL([LIBCSV], [libcsv], [libcsv], [csv.h], [csv], [csv_init],
              [libcsv-dev], [CSV and TSV sources])
+DPT_OPTIONAL([ZIP], [zip], [libzip], [zip.h], [zip], [zip_open], [libzip-dev], [.npz sources])
 DPT_OPTIONAL([NETCDF], [netcdf], [netcdf], [netcdf.h], [netcdf], [nc_open],
              [libnetcdf-dev], [NetCDF sources])
 DPT_OPTIONAL([PNG], [png], [libpng], [png.h], [png], [png_read_info],

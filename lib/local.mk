@@ -17,14 +17,15 @@ lib_libdpt_a_SOURCES += \
     lib/format/csv.c lib/format/csv.h lib/format/events.c lib/format/events.h lib/format/gzip.c \
     lib/format/gzip.h lib/format/inflate.c lib/format/inflate.h lib/format/json.c \
     lib/format/json.h lib/format/npy.c lib/format/npy.h lib/format/safetensors.c \
-    lib/format/safetensors.h
+    lib/format/safetensors.h lib/format/unicode.c lib/format/unicode.h
 
 lib_libdpt_a_SOURCES += \
     lib/job/cores.c lib/job/cores.h lib/job/deadline.c lib/job/deadline.h lib/job/devices.c \
     lib/job/devices.h lib/job/holder.c lib/job/holder.h lib/job/job.c lib/job/job.h \
-    lib/job/launch.c lib/job/launch.h lib/job/lease.c lib/job/lease.h lib/job/meeting.c \
-    lib/job/meeting.h lib/job/signals.c lib/job/signals.h lib/job/slurm.c lib/job/slurm.h \
-    lib/job/watchdog.c lib/job/watchdog.h
+    lib/job/launch.c lib/job/launch.h lib/job/launcher.c lib/job/launcher.h lib/job/lease.c \
+    lib/job/lease.h lib/job/ledger.c lib/job/ledger.h lib/job/meeting.c lib/job/meeting.h \
+    lib/job/signals.c lib/job/signals.h lib/job/slurm.c lib/job/slurm.h lib/job/watchdog.c \
+    lib/job/watchdog.h
 
 lib_libdpt_a_SOURCES += \
     lib/graph/backward.c lib/graph/backward.h lib/graph/functions.h lib/graph/fuse.c \
@@ -69,16 +70,27 @@ lib_libdpt_a_SOURCES += \
     lib/data/windows.h lib/data/writer.c lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
-    lib/import/entries.c lib/import/entries.h lib/import/input.c lib/import/input.h \
+    lib/import/cells.c lib/import/cells.h lib/import/choice.c lib/import/choice.h \
+    lib/import/compressed.c lib/import/compressed.h lib/import/entries.c lib/import/entries.h \
+    lib/import/header.c lib/import/header.h lib/import/inflow.c lib/import/inflow.h \
+    lib/import/input.c lib/import/input.h lib/import/limits.c lib/import/limits.h \
     lib/import/lines.c lib/import/lines.h lib/import/molfile.c lib/import/molfile.h \
-    lib/import/molfile_v2000.c lib/import/molfile_v3000.c lib/import/npy.c lib/import/pack.c \
-    lib/import/pack.h lib/import/pairing.c lib/import/pairing.h lib/import/resize.c \
-    lib/import/resize.h lib/import/rows.h lib/import/sdf.c lib/import/sdf_fields.c \
-    lib/import/sdf_records.c lib/import/sdf_records.h lib/import/source.c lib/import/source.h \
-    lib/import/table.c lib/import/template.c lib/import/template.h lib/import/tenx.c
+    lib/import/molfile_v2000.c lib/import/molfile_v3000.c lib/import/npy.c lib/import/npy.h \
+    lib/import/operands.c lib/import/operands.h lib/import/pack.c lib/import/pack.h \
+    lib/import/pairing.c lib/import/pairing.h lib/import/parcels.c lib/import/parcels.h \
+    lib/import/resize.c lib/import/resize.h lib/import/rows.h lib/import/sdf.c \
+    lib/import/sdf_fields.c lib/import/sdf_records.c lib/import/sdf_records.h lib/import/source.c \
+    lib/import/source.h lib/import/stack.c lib/import/stack.h lib/import/survey.c \
+    lib/import/survey.h lib/import/table.c lib/import/template.c lib/import/template.h \
+    lib/import/tenx.c
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
-    lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_sparse.c lib/import/hdf5.c
+    lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_chunks.c \
+    lib/import/h5_sparse.c lib/import/hdf5.c
+endif
+if HAVE_ZIP
+lib_libdpt_a_SOURCES += \
+    lib/import/npz.c
 endif
 if HAVE_LIBCSV
 lib_libdpt_a_SOURCES += \

@@ -108,6 +108,17 @@ dpt_error *dpt_draft_publish(dpt_draft *draft)
     return NULL;
 }
 
+dpt_error *dpt_draft_publish_lightly(dpt_draft *draft)
+{
+    FILE *file = draft->file;
+    draft->file = NULL;
+    if (fclose(file) != 0 || (draft->temporary && rename(draft->temporary, draft->path) != 0)) {
+        return dpt_fail_system("cannot write %s", draft->path);
+    }
+    draft->temporary = NULL;
+    return NULL;
+}
+
 dpt_error *dpt_write_atomically(const char *path, dpt_bytes content)
 {
     DPT_SCOPED_POOL(scratch);

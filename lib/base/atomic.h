@@ -21,6 +21,8 @@ DPT_CHECKED dpt_error *dpt_draft_hasten(dpt_draft *draft);
 /* Makes the content durable under the temporary name. Publishing does so where it is not done. */
 DPT_CHECKED dpt_error *dpt_draft_finish(dpt_draft *draft);
 DPT_CHECKED dpt_error *dpt_draft_publish(dpt_draft *draft);
+/* Other processes see it whole, but after the node crashes it may be empty or gone. */
+DPT_CHECKED dpt_error *dpt_draft_publish_lightly(dpt_draft *draft);
 
 DPT_CHECKED dpt_error *dpt_write_atomically(const char *path, dpt_bytes content);
 

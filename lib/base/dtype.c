@@ -147,7 +147,7 @@ double dpt_element(dpt_dtype dtype, const void *array, int64_t index)
 void dpt_swap_bytes(void *array, size_t element_size, int64_t count)
 {
     uint8_t *element = array;
-    for (int64_t i = 0; i < count; i++, element += element_size) {
+    for (int64_t i = 0; element_size > 1 && i < count; i++, element += element_size) {
         for (size_t low = 0, high = element_size - 1; low < high; low++, high--) {
             uint8_t kept = element[low];
             element[low] = element[high];

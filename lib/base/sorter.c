@@ -135,10 +135,10 @@ dpt_error *dpt_sorter_add(dpt_sorter *sorter, dpt_pair pair)
 static dpt_error *refill(const dpt_sorter *sorter, struct run *run)
 {
     int64_t count = dpt_min(sorter->read_size, run->unread.count);
-    DPT_TRY(dpt_context(dpt_read_at(fileno(sorter->file), run->buffer,
-                                    (size_t)count * sizeof(dpt_pair),
-                                    run->unread.first * (int64_t)sizeof(dpt_pair)),
-                        "a temporary file in %s", sorter->directory));
+    DPT_TRY(
+        dpt_context(dpt_read_at(fileno(sorter->file), run->buffer, (size_t)count * sizeof(dpt_pair),
+                                run->unread.first * (int64_t)sizeof(dpt_pair)),
+                    "a temporary file in %s", sorter->directory));
     run->next = run->buffer;
     run->end = run->buffer + count;
     run->unread = (dpt_range){run->unread.first + count, run->unread.count - count};

@@ -225,6 +225,15 @@ dpt_phrase dpt_phrase_of(const char *format, ...)
     return phrase;
 }
 
+dpt_phrase dpt_lower_case(const char *text)
+{
+    dpt_phrase lowered = dpt_phrase_of("%s", text);
+    for (char *next = lowered.text; *next; next++) {
+        *next = (char)tolower((unsigned char)*next);
+    }
+    return lowered;
+}
+
 dpt_phrase dpt_bytes_phrase(double bytes)
 {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};

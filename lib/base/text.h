@@ -44,6 +44,7 @@ dpt_phrase dpt_hint_among(const char *wrong, const dpt_names *valid);
 dpt_phrase dpt_names_phrase(const dpt_names *names);
 
 DPT_PRINTF(1, 2) dpt_phrase dpt_phrase_of(const char *format, ...);
+dpt_phrase dpt_lower_case(const char *text);
 dpt_phrase dpt_bytes_phrase(double bytes);
 dpt_phrase dpt_duration_phrase(double seconds);
 /* The fewest digits that read back as the same double, or float if `single`. */

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 enum { AXES = 3 };
 
@@ -17,7 +18,7 @@ static dpt_error *parse_axis(const char *word, dpt_augmentation *augmentation)
     static const char *const names[2 * AXES] = {"depth", "height", "width", "i", "j", "k"};
     int64_t axis = AXES;
     for (int i = 0; i < 2 * AXES; i++) {
-        axis = strcmp(word, names[i]) == 0 ? i - AXES : axis;
+        axis = strcasecmp(word, names[i]) == 0 ? i - AXES : axis;
     }
     if (axis == AXES && (!dpt_parse_integer(word, &axis) || axis < -AXES || axis >= AXES)) {
         return dpt_fail_usage("'%s' is no spatial axis; they count from 0 after the channels, or "
@@ -33,17 +34,17 @@ static dpt_error *parse_step(const dpt_names *words, dpt_augmentation *a)
 {
     const char *name = words->items[0];
     const char *number = words->count == 2 ? words->items[1] : "";
-    if (strcmp(name, "flip") == 0) {
+    if (strcasecmp(name, "flip") == 0) {
         for (int64_t i = 1; i < words->count; i++) {
             DPT_TRY(parse_axis(words->items[i], a));
         }
         return words->count > 1 ? NULL : dpt_fail_usage("flip takes one or more axes");
     }
-    if (strcmp(name, "shift") == 0) {
+    if (strcasecmp(name, "shift") == 0) {
         bool fits = !a->shift && dpt_parse_integer(number, &a->shift) && a->shift > 0;
         return fits ? NULL : dpt_fail_usage("shift comes once, with one whole number from 1");
     }
-    if (strcmp(name, "noise") == 0) {
+    if (strcasecmp(name, "noise") == 0) {
         bool fits = a->noise == 0 && dpt_parse_real(number, &a->noise) && a->noise > 0 &&
                     isfinite((float)a->noise);
         return fits ? NULL : dpt_fail_usage("noise comes once, with one positive number");

@@ -77,7 +77,8 @@ int64_t dpt_batch_bytes(const dpt_batcher *batcher, int64_t rows)
         const dpt_feed *feed = &batcher->feeds[role];
         if (has_molecules(feed)) {
             int64_t tokens = feed->set->schema.fields[feed->field].shape.size[0] + 1;
-            floats += (double)dpt_section_start(DPT_SECTION_COUNT, 1, (dpt_extent){tokens, tokens * tokens});
+            floats += (double)dpt_section_start(DPT_SECTION_COUNT, 1,
+                                                (dpt_extent){tokens, tokens * tokens});
         } else if (feed->set) {
             floats += (double)dpt_shape_count(shape_of(batcher, role));
         }

@@ -55,15 +55,19 @@ static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)
         json_int_t bytes;
         json_int_t crc;
         const char *digest;
-        DPT_TRY(dpt_json_unpack(json, "{ss sI sI sI ss}", "file",
-                                &file, "samples", &samples, "bytes", &bytes, "crc32", &crc,
-                                "digest", &digest));
-        if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first || bytes < 1 || bytes > DPT_MOST_ELEMENTS - set->plain_bytes) {
+        DPT_TRY(dpt_json_unpack(json, "{ss sI sI sI ss}", "file", &file, "samples", &samples,
+                                "bytes", &bytes, "crc32", &crc, "digest", &digest));
+        if (strchr(file, '/') || samples < 1 || samples > set->schema.samples - first ||
+            bytes < 1 || bytes > DPT_MOST_ELEMENTS - set->plain_bytes) {
             return dpt_fail("the entry of shard %" PRId64 " is damaged", i);
         }
         dpt_shard_entry *entry = &set->shards[i];
-        *entry = (dpt_shard_entry){
-            .file = file, .first = first, .samples = samples, .bytes = bytes, .crc = (uint32_t)crc, .json = json};
+        *entry = (dpt_shard_entry){.file = file,
+                                   .first = first,
+                                   .samples = samples,
+                                   .bytes = bytes,
+                                   .crc = (uint32_t)crc,
+                                   .json = json};
         DPT_TRY(dpt_context(dpt_pages_from_json(set->pool, json, bytes, &entry->pages),
                             "the entry of shard %" PRId64 " is damaged", i));
         has_pages &= entry->pages.count > 0;

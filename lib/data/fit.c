@@ -109,7 +109,8 @@ static dpt_error *fit_total(struct pass *pass, dpt_step *step)
     DPT_SCOPED_POOL(scratch);
     struct totals totals = {0};
     pass->stride = dpt_divide_up(pass->feed.set->schema.samples, MOST_TOTALS);
-    DPT_TRY(DPT_NEW(scratch, totals.bits, my_share(pass->team, pass->feed.set).count / pass->stride + 1));
+    DPT_TRY(DPT_NEW(scratch, totals.bits,
+                    my_share(pass->team, pass->feed.set).count / pass->stride + 1));
     DPT_TRY(visit_all(pass, note_total, &totals));
     pass->stride = 1;
     double count = (double)totals.count;

@@ -38,7 +38,8 @@ dpt_error *dpt_join_schema(dpt_pool *pool, dpt_schema *joined, const dpt_reader 
 dpt_error *dpt_reuse_shard(dpt_reader *reader, dpt_writer *writer, bool *reused)
 {
     DPT_SCOPED_POOL(scratch);
-    const dpt_shard_entry *entry = reader->set ? &reader->set->shards[reader->shards_read - 1] : NULL;
+    const dpt_shard_entry *entry =
+        reader->set ? &reader->set->shards[reader->shards_read - 1] : NULL;
     *reused = entry && entry->pages.count &&
               dpt_writer_accepts(writer, &reader->schema, dpt_is_compressed(entry));
     if (!*reused) {
@@ -93,7 +94,7 @@ dpt_error *dpt_spool(dpt_pool *pool, dpt_reader *reader, const char *beside, con
     DPT_SCOPED_POOL(scratch);
     dpt_stage *stage;
     dpt_writer *writer;
-    DPT_TRY(dpt_stage_open(pool, beside, false, &stage));
+    DPT_TRY(dpt_stage_open(pool, (dpt_destination){.path = beside}, NULL, &stage));
     *directory = stage->temporary;
     DPT_TRY(dpt_writer_open(scratch, stage->temporary, &reader->schema, (dpt_storage){0}, &writer));
     DPT_TRY(dpt_join_samples(reader, &reader->schema, writer));

@@ -79,8 +79,7 @@ dpt_error *dpt_loader_start(dpt_pool *pool, dpt_batcher *batcher, const dpt_orde
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .changed = PTHREAD_COND_INITIALIZER};
     for (int slot = 0; slot < loader->slots; slot++) {
-        DPT_TRY(
-            dpt_batch_new(pool, batcher, rows, &loader->batches[slot]));
+        DPT_TRY(dpt_batch_new(pool, batcher, rows, &loader->batches[slot]));
     }
     DPT_TRY(dpt_thread_start(&loader->thread, load, loader));
     return dpt_pool_defer(pool, stop, loader);

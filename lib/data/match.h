@@ -8,7 +8,8 @@
  * the pool. */
 DPT_CHECKED dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other);
 
-/* Whether the stored cells of `field` mean the same as cells of `wider`, which it was merged into. */
+/* Whether the stored cells of `field` mean the same as cells of `wider`, which it was merged into.
+ */
 bool dpt_stored_alike(const dpt_field *field, const dpt_field *wider);
 
 DPT_CHECKED dpt_error *dpt_check_orientations(const dpt_field *field, const dpt_field *expected);

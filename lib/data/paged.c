@@ -116,7 +116,8 @@ dpt_error *dpt_paged_cell(dpt_paged *paged, int64_t shard, int field, int64_t sa
         cell->indices = paged->copies[DPT_INDICES];
     }
     if (dpt_has_part(about, DPT_SCALING)) {
-        DPT_TRY(copy(paged, shard, field, DPT_SCALING, (dpt_range){sample, 1}, sizeof(dpt_scaling)));
+        DPT_TRY(
+            copy(paged, shard, field, DPT_SCALING, (dpt_range){sample, 1}, sizeof(dpt_scaling)));
         cell->scaling = paged->copies[DPT_SCALING];
     }
     return dpt_cell_check(about, *cell);

@@ -60,8 +60,8 @@ static dpt_error *load_shard(dpt_reader *reader)
 {
     dpt_pool_clear(reader->shard_pool);
     if (reader->set) {
-        DPT_TRY(dpt_dataset_load(reader->shard_pool, reader->set, reader->shards_read,
-                                 &reader->shard));
+        DPT_TRY(
+            dpt_dataset_load(reader->shard_pool, reader->set, reader->shards_read, &reader->shard));
         reader->bytes_read += reader->set->shards[reader->shards_read].bytes;
     } else {
         DPT_TRY(dpt_context(read_stream_shard(reader), "%s", reader->name));

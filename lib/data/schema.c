@@ -98,7 +98,8 @@ static bool is_consistent(const dpt_field *field)
            (field->layout != DPT_MOLECULE || (field->dtype == DPT_U8 && has_one_axis &&
                                               width <= DPT_MOST_ATOMS && !field->features.count)) &&
            (!field->features.count || (has_one_axis && field->features.count == width)) &&
-           (!field->classes.count || (field->layout == DPT_DENSE && field->dtype == DPT_I64 && field->shape.axes == 0));
+           (!field->classes.count ||
+            (field->layout == DPT_DENSE && field->dtype == DPT_I64 && field->shape.axes == 0));
 }
 
 dpt_error *dpt_field_from_json(dpt_pool *pool, const char *name, const json_t *json,

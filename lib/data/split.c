@@ -95,7 +95,8 @@ static dpt_error *find_unit(dpt_splitter *splitter, const dpt_reader *reader, in
 
 static uint64_t draw_of(const dpt_splitter *splitter, int64_t unit)
 {
-    return splitter->rule->ordered ? (uint64_t)unit : dpt_random(splitter->key, (uint64_t)unit) >> 11;
+    return splitter->rule->ordered ? (uint64_t)unit
+                                   : dpt_random(splitter->key, (uint64_t)unit) >> 11;
 }
 
 static dpt_error *add_to_line(dpt_sorter *line, uint64_t place, struct unit unit)
@@ -259,7 +260,8 @@ dpt_error *dpt_splitter_open(dpt_pool *pool, const dpt_split_rule *rule, dpt_rea
     DPT_TRY(gather_units(splitter, reader, drawn));
     if (splitter->units - (rule->test > 0) < (rule->folds ? rule->folds : 2)) {
         return dpt_fail("%s has only %" PRId64 " %s%s, too few for this split", reader->name,
-                        splitter->units, rule->by ? "group" : "sample", dpt_plural(splitter->units));
+                        splitter->units, rule->by ? "group" : "sample",
+                        dpt_plural(splitter->units));
     }
     if (!rule->stratify) {
         return cut_line(splitter, drawn, counts);

@@ -1,5 +1,6 @@
 #include "data/stream.h"
 
+#include "base/file.h"
 #include "format/gzip.h"
 #include "job/signals.h"
 
@@ -12,6 +13,13 @@ struct frame {
 };
 
 static const char mark[7] = {'\x89', 'D', 'P', 'T', '\r', '\n', '\0'};
+
+bool dpt_is_stream_file(const char *path)
+{
+    char start[sizeof mark];
+    return dpt_file_peek(path, start, sizeof start) == sizeof start &&
+           memcmp(start, mark, sizeof mark) == 0;
+}
 
 static uint32_t frame_crc(const struct frame *frame)
 {

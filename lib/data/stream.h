@@ -16,6 +16,9 @@ typedef struct dpt_record {
     dpt_bytes content;
 } dpt_record;
 
+/* Of a regular file, whatever it is called. */
+bool dpt_is_stream_file(const char *path);
+
 DPT_CHECKED dpt_error *dpt_record_write(dpt_draft *stream, dpt_record record);
 /* Fails unless the next record is of the kind that `record` names. */
 DPT_CHECKED dpt_error *dpt_record_read(dpt_pool *pool, FILE *stream, dpt_record *record);

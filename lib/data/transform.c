@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 typedef dpt_error *step_function(const dpt_step *step, dpt_sample *sample);
 
@@ -184,7 +185,7 @@ static dpt_error *parse_step(const char *text, bool for_target, dpt_step *step)
     dpt_hint hint = {.wrong = words.items[0]};
     for (step->kind = 0; step->kind < DPT_STEP_KINDS; step->kind++) {
         const struct kind *kind = &kinds[step->kind];
-        if (strcmp(hint.wrong, kind->name) != 0) {
+        if (strcasecmp(hint.wrong, kind->name) != 0) {
             dpt_hint_offer(&hint, kind->name);
         } else if (for_target && !kind->suits_targets) {
             return dpt_fail_usage("%s cannot be undone in predictions, so it is not for targets",

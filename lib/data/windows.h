@@ -14,7 +14,7 @@ typedef struct dpt_windows {
     int64_t count, stride;
     struct dpt_window_run {
         int64_t window, frame; /* its first of each */
-    } *runs; /* between gaps; NULL without a window */
+    } * runs;                  /* between gaps; NULL without a window */
     int64_t run_count;
 } dpt_windows;
 

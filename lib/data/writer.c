@@ -63,7 +63,8 @@ dpt_error *dpt_writer_open(dpt_pool *pool, const char *directory, const dpt_sche
     dpt_writer *writer;
     DPT_TRY(DPT_NEW(pool, writer, 1));
     *opened = writer;
-    *writer = (dpt_writer){.directory = directory, .schema = *schema, .storage = storage, .prefix = {"shard"}};
+    *writer = (dpt_writer){
+        .directory = directory, .schema = *schema, .storage = storage, .prefix = {"shard"}};
     DPT_TRY(DPT_NEW(pool, writer->schema.fields, schema->count));
     for (int i = 0; i < schema->count; i++) {
         writer->schema.fields[i] = schema->fields[i];
@@ -88,8 +89,9 @@ dpt_error *dpt_writer_settle(dpt_writer *writer)
 
 static dpt_error *name_next_shard(dpt_pool *pool, const dpt_writer *writer, char **path)
 {
-    return dpt_format(pool, path, "%s/%s-%05zu.safetensors%s", writer->directory, writer->prefix.text,
-                      json_array_size(writer->entries), writer->storage.gzip ? ".gz" : "");
+    return dpt_format(pool, path, "%s/%s-%05zu.safetensors%s", writer->directory,
+                      writer->prefix.text, json_array_size(writer->entries),
+                      writer->storage.gzip ? ".gz" : "");
 }
 
 static dpt_error *write_file(dpt_writer *writer, dpt_bytes file, char **path)
@@ -124,8 +126,8 @@ static dpt_error *write_shard(dpt_writer *writer)
     char *path;
     json_t *entry;
     DPT_TRY(write_file(writer, file, &path));
-    DPT_TRY(dpt_json_pack(scratch, &entry, "{ss sI sI sI ss}", "file", dpt_path_name(path), "samples",
-                          (json_int_t)samples, "bytes", (json_int_t)file.size, "crc32",
+    DPT_TRY(dpt_json_pack(scratch, &entry, "{ss sI sI sI ss}", "file", dpt_path_name(path),
+                          "samples", (json_int_t)samples, "bytes", (json_int_t)file.size, "crc32",
                           (json_int_t)dpt_crc32(file), "digest",
                           dpt_phrase_of("%016" PRIx64, writer->digest).text));
     writer->digest = 0;
@@ -150,7 +152,8 @@ dpt_error *dpt_writer_add(dpt_writer *writer, const dpt_cell *cells)
     }
     writer->digest = dpt_digest_join(writer->digest, hash, 1);
     DPT_TRY(dpt_shard_builder_add(&writer->builder, cells));
-    int64_t full = writer->storage.shard_bytes ? writer->storage.shard_bytes : DPT_USUAL_SHARD_BYTES;
+    int64_t full =
+        writer->storage.shard_bytes ? writer->storage.shard_bytes : DPT_USUAL_SHARD_BYTES;
     return writer->builder.bytes >= full ? write_shard(writer) : NULL;
 }
 
@@ -178,7 +181,8 @@ dpt_error *dpt_writer_end_parcel(dpt_pool *pool, dpt_writer *writer, json_t **pa
 {
     DPT_TRY(write_shard(writer));
     DPT_TRY(json_array_size(writer->entries) ? NULL : dpt_writer_settle(writer));
-    DPT_TRY(dpt_json_pack(pool, parcel, "{so s[]}", "shards", json_copy(writer->entries), "missing"));
+    DPT_TRY(
+        dpt_json_pack(pool, parcel, "{so s[]}", "shards", json_copy(writer->entries), "missing"));
     json_array_clear(writer->entries);
     for (int i = 0; i < writer->schema.count; i++) {
         DPT_TRY(dpt_json_append(json_object_get(*parcel, "missing"),
@@ -190,8 +194,8 @@ dpt_error *dpt_writer_end_parcel(dpt_pool *pool, dpt_writer *writer, json_t **pa
 
 bool dpt_writer_accepts(const dpt_writer *writer, const dpt_schema *schema, bool gzip)
 {
-    bool alike = writer->directory && !writer->storage.shard_bytes && writer->storage.gzip == gzip &&
-                 schema->count == writer->schema.count;
+    bool alike = writer->directory && !writer->storage.shard_bytes &&
+                 writer->storage.gzip == gzip && schema->count == writer->schema.count;
     for (int i = 0; alike && i < schema->count; i++) {
         alike = dpt_stored_alike(&schema->fields[i], &writer->schema.fields[i]);
     }

@@ -48,7 +48,8 @@ dpt_error *dpt_csv_end(dpt_buffer *row, dpt_draft *file)
 {
     size_t size = row->size ? row->size - 1 : 0;
     row->size = 0;
-    /* Readers skip an empty line, so a lone empty cell is quoted. */
-    DPT_TRY(size ? dpt_draft_write(file, row->data, size) : dpt_draft_write(file, "\"\"", 2));
+    /* Readers skip a blank row, so one of empty cells starts with quotes. */
+    DPT_TRY(size && strspn(row->data, ",") <= size ? NULL : dpt_draft_write(file, "\"\"", 2));
+    DPT_TRY(dpt_draft_write(file, row->data, size));
     return dpt_draft_write(file, "\n", 1);
 }

@@ -18,7 +18,7 @@ enum {
     MEMBER_BYTES = 2 << 20,
     MEMBER_ROOM = MEMBER_BYTES + MEMBER_BYTES / 4,
     GZIP_WINDOW = 16 + MAX_WBITS,
-    BEST_RATIO = 1032,       /* deflate's limit */
+    BEST_RATIO = 1032, /* deflate's limit */
 };
 
 struct member {
@@ -88,7 +88,8 @@ dpt_error *dpt_gzip_evenly(dpt_bytes plain, int64_t count, dpt_compression compr
 #pragma omp parallel for num_threads(threads) if (together > 1)
         for (int i = 0; i < together; i++) {
             dpt_range own = dpt_share((int64_t)plain.size, first + i, count);
-            compress_member((dpt_bytes){plain.data + own.first, (size_t)own.count}, compression, &members[i]);
+            compress_member((dpt_bytes){plain.data + own.first, (size_t)own.count}, compression,
+                            &members[i]);
         }
         for (int i = 0; i < together; i++) {
             if (members[i].size == 0) {
@@ -131,7 +132,8 @@ static dpt_error *read_at_most(dpt_gunzip *reader, uint8_t *plain, size_t size, 
             dpt_inflater_reset(reader->inflater);
         }
         dpt_error *error = dpt_inflate(reader->inflater, &reader->rest, plain, size, got);
-        DPT_TRY(dpt_context(error, "damaged near byte %zu", reader->packed.size - reader->rest.size));
+        DPT_TRY(
+            dpt_context(error, "damaged near byte %zu", reader->packed.size - reader->rest.size));
         if (*got < size && !dpt_inflater_ended(reader->inflater)) {
             return dpt_fail("cut short");
         }

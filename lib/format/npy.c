@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const char magic[] = "\x93NUMPY";
-enum { MAGIC_SIZE = sizeof magic - 1, LONGEST_HEADER = 1 << 16, LONGEST_TEXT = 1 << 20 };
+enum { MAGIC_SIZE = sizeof magic - 1, LONGEST_TEXT = 1 << 20 };
 
 /* Where the value of a key starts in the header's dictionary; empty if the key is absent. */
 static const char *value_of(const char *header, const char *key)
@@ -56,7 +56,7 @@ static dpt_error *parse_shape(const char *text, dpt_shape *shape)
     return dpt_shape_check(*shape);
 }
 
-dpt_error *dpt_npy_parse(dpt_bytes file, dpt_npy *npy)
+dpt_error *dpt_npy_parse(dpt_bytes file, size_t file_size, dpt_npy *npy)
 {
     DPT_SCOPED_POOL(scratch);
     *npy = (dpt_npy){0};
@@ -67,8 +67,8 @@ dpt_error *dpt_npy_parse(dpt_bytes file, dpt_npy *npy)
     size_t start = MAGIC_SIZE + 2 + length_size;
     uint32_t length = 0;
     memcpy(&length, file.data + MAGIC_SIZE + 2, length_size);
-    if (length > file.size - start || length > LONGEST_HEADER) {
-        return dpt_fail("its header claims %" PRIu32 " bytes in a file of %zu", length, file.size);
+    if (length > file.size - start) {
+        return dpt_fail("its header claims %" PRIu32 " bytes in a file of %zu", length, file_size);
     }
     npy->data_offset = start + length;
 
@@ -76,10 +76,14 @@ dpt_error *dpt_npy_parse(dpt_bytes file, dpt_npy *npy)
     DPT_TRY(dpt_format(scratch, &header, "%.*s", (int)length, (const char *)file.data + start));
     DPT_TRY(parse_type(value_of(header, "descr"), npy));
     DPT_TRY(parse_shape(value_of(header, "shape"), &npy->shape));
-    npy->column_major = *value_of(header, "fortran_order") == 'T';
+    const char *order = value_of(header, "fortran_order");
+    npy->column_major = strncmp(order, "True", strlen("True")) == 0;
+    if (!npy->column_major && strncmp(order, "False", strlen("False")) != 0) {
+        return dpt_fail("its header names no order of the axes");
+    }
 
     size_t element = dpt_dtype_size(npy->dtype) * (size_t)dpt_max(npy->characters, 1);
-    size_t present = (file.size - npy->data_offset) / element;
+    size_t present = (file_size - npy->data_offset) / element;
     if (present < (size_t)dpt_shape_count(npy->shape)) {
         return dpt_fail("cut short: it holds %zu of %s values", present,
                         dpt_shape_phrase(npy->shape).text);

@@ -14,8 +14,10 @@ typedef struct dpt_npy {
     size_t data_offset;
 } dpt_npy;
 
-/* Reads the header of a whole file, and checks that the data is all there. */
-DPT_CHECKED dpt_error *dpt_npy_parse(dpt_bytes file, dpt_npy *npy);
+enum { DPT_NPY_LONGEST_HEADER = 1 << 16 };
+
+/* Reads the header from the start of a file of this size, and checks that the data is all there. */
+DPT_CHECKED dpt_error *dpt_npy_parse(dpt_bytes file, size_t file_size, dpt_npy *npy);
 
 /* Appends the header of a row-major, little-endian array of numbers. */
 DPT_CHECKED dpt_error *dpt_npy_header(dpt_buffer *header, dpt_dtype dtype, dpt_shape shape);

@@ -1,5 +1,6 @@
-/* CSV and TSV files. The first line decides the delimiter, and blank lines are skipped. */
+/* CSV and TSV files. A table's first line decides the delimiter, and blank rows are skipped. */
 #include "base/text.h"
+#include "import/limits.h"
 #include "import/lines.h"
 #include "import/rows.h"
 
@@ -7,16 +8,24 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* A header may be this far down. */
+enum { MOST_TOP_LINES = 100 };
+
 struct delimited {
     dpt_rows table;
     dpt_pool *pool;
+    const char *path;
     dpt_lines lines;
-    struct csv_parser parser;
-    dpt_buffer text; /* the row's cells, each ended by a zero */
+    int64_t preamble;     /* lines before the table */
+    int64_t announcement; /* the line, if any, in which Excel names the delimiter */
+    char delimiter;
     const char **cells;
+    uint32_t *ends;
     int64_t count;
+
+    struct csv_parser parser;
+    dpt_buffer text; /* the cells of a row with quotes, each ended by a zero */
     bool complete;
-    int64_t preamble; /* lines before the table */
     dpt_error *error; /* from a callback */
 };
 
@@ -42,102 +51,246 @@ static void release(void *resource)
 {
     struct delimited *rows = resource;
     csv_free(&rows->parser);
-}
-
-static unsigned char find_delimiter(const char *path, const char *line)
-{
-    bool seen[256] = {false};
-    bool all_numeric = !line[strspn(line, "0123456789+-.eE ")];
-    for (bool quoted = false; *line; line++) {
-        quoted ^= *line == '"';
-        seen[(unsigned char)*line] |= !quoted;
-    }
-    if (seen['\t'] || dpt_ends_with(path, ".tsv") || dpt_ends_with(path, ".tsv.gz")) {
-        return seen[','] && dpt_ends_with(path, ".csv") ? ',' : '\t';
-    }
-    if (seen[','] || seen[';']) {
-        return seen[','] ? ',' : ';';
-    }
-    /* As NumPy's savetxt writes. A first row of words may be one title, so it must be numbers. */
-    return seen[' '] && all_numeric ? ' ' : ',';
+    dpt_error_free(rows->error);
 }
 
 static dpt_error *parse_line(struct delimited *rows)
 {
-    dpt_buffer *line = &rows->lines.line;
-    DPT_TRY(dpt_buffer_add(line, "\n", 1));
-    size_t parsed = csv_parse(&rows->parser, line->data, line->size, on_cell, on_row_end, rows);
-    DPT_TRY(rows->error);
-    if (parsed < line->size) {
-        bool is_quote = csv_error(&rows->parser) == CSV_EPARSE;
+    const dpt_lines *line = &rows->lines;
+    bool parsed =
+        csv_parse(&rows->parser, line->text, line->size, on_cell, on_row_end, rows) == line->size &&
+        csv_parse(&rows->parser, "\n", 1, on_cell, on_row_end, rows) == 1;
+    if (!parsed || rows->error) {
         return dpt_fail(
-            "line %" PRId64 ": %s", rows->lines.number,
-            is_quote ? "a quote is out of place; quote the whole cell and double the quotes in it"
-                     : "out of memory");
+            "line %" PRId64 ": %s", line->number,
+            csv_error(&rows->parser) == CSV_EPARSE
+                ? "a quote is out of place; quote the whole cell and double the quotes in it"
+                : "out of memory");
     }
     return NULL;
 }
 
-static dpt_error *next_row(dpt_rows *table, dpt_row *row)
+static dpt_error *split_quoted(struct delimited *rows)
 {
-    struct delimited *rows = (struct delimited *)table;
-    *row = (dpt_row){0};
+    int64_t first_line = rows->lines.number;
     rows->text.size = 0;
     rows->count = 0;
-    for (rows->complete = false; !rows->complete;) {
-        DPT_TRY(dpt_lines_next(&rows->lines));
-        const dpt_buffer *line = &rows->lines.line;
-        if (rows->lines.ended) {
-            return row->line ? dpt_fail("line %" PRId64 ": a quote is never closed", row->line)
-                             : NULL;
+    rows->complete = false;
+    for (size_t size = 0; !rows->complete; size += rows->lines.size + 1) {
+        DPT_TRY(size ? dpt_lines_next(&rows->lines) : NULL);
+        if (rows->lines.ended || size > DPT_LONGEST_RECORD) {
+            return dpt_fail("line %" PRId64 ": a quote is never closed", first_line);
         }
-        if (row->line || strspn(line->data, " \t") < line->size ||
-            strchr(line->data, csv_get_delim(&rows->parser))) {
-            row->line = row->line ? row->line : rows->lines.number;
-            DPT_TRY(parse_line(rows));
-        }
+        DPT_TRY(parse_line(rows));
     }
     DPT_TRY(DPT_RESERVE(rows->pool, rows->cells, rows->count));
     const char *cell = rows->text.data;
     for (int64_t i = 0; i < rows->count; i++, cell += strlen(cell) + 1) {
         rows->cells[i] = cell;
     }
-    row->cells = rows->cells;
-    row->count = rows->count;
+    return NULL;
+}
+
+static bool is_space(char character)
+{
+    return character == ' ' || character == '\t';
+}
+
+/* Gives the cells that libcsv would, in place and several times as fast. A blank row has none. */
+static dpt_error *split_plain(struct delimited *rows)
+{
+    char *line = rows->lines.text;
+    uint32_t size = (uint32_t)rows->lines.size;
+    DPT_TRY(DPT_RESERVE(rows->pool, rows->ends, size + 1));
+    uint32_t *ends = rows->ends;
+    uint32_t count = 0;
+    char delimiter = rows->delimiter;
+    for (uint32_t i = 0; i < size; i++) {
+        ends[count] = i;
+        count += line[i] == delimiter;
+    }
+    ends[count++] = size;
+    DPT_TRY(DPT_RESERVE(rows->pool, rows->cells, count));
+    const char **cells = rows->cells;
+    bool filled = false;
+    for (uint32_t i = 0; i < count; i++) {
+        char *first = i ? line + ends[i - 1] + 1 : line;
+        char *end = line + ends[i];
+        while (first < end && is_space(*first)) {
+            first++;
+        }
+        while (first < end && is_space(end[-1])) {
+            end--;
+        }
+        *end = '\0';
+        cells[i] = first;
+        filled |= first < end;
+    }
+    rows->count = filled ? count : 0;
+    return NULL;
+}
+
+static dpt_error *next_row(dpt_rows *table, dpt_row *row)
+{
+    struct delimited *rows = (struct delimited *)table;
+    for (*row = (dpt_row){0}; row->count == 0;) {
+        DPT_TRY(dpt_lines_next(&rows->lines));
+        if (rows->lines.ended) {
+            return NULL;
+        }
+        int64_t line = rows->lines.number;
+        DPT_TRY(memchr(rows->lines.text, '"', rows->lines.size) ? split_quoted(rows)
+                                                                : split_plain(rows));
+        *row = (dpt_row){rows->cells, rows->count, line};
+    }
     return NULL;
 }
 
 static dpt_error *start_over(dpt_rows *table)
 {
     struct delimited *rows = (struct delimited *)table;
-    DPT_TRY(dpt_lines_rewind(&rows->lines));
+    dpt_lines_rewind(&rows->lines);
+    csv_free(&rows->parser); /* a title may have left a quote open */
+    if (csv_init(&rows->parser, CSV_STRICT) != 0) {
+        return dpt_fail("cannot start the CSV parser");
+    }
+    csv_set_delim(&rows->parser, (unsigned char)rows->delimiter);
+    table->decimal_commas = rows->delimiter == ';';
     for (int64_t line = 0; line < rows->preamble; line++) {
         DPT_TRY(dpt_lines_next(&rows->lines));
     }
     return NULL;
 }
 
+struct fill {
+    int64_t cells, filled;
+    bool first_is_empty;
+};
+
+static struct fill measure(const char *line, char delimiter)
+{
+    struct fill fill = {.cells = 1, .first_is_empty = *line == delimiter};
+    for (bool quoted = false, counted = false; *line; line++) {
+        bool parts = *line == delimiter && !quoted;
+        bool is_content = !parts && !is_space(*line) && *line != '"';
+        quoted ^= *line == '"';
+        fill.cells += parts;
+        fill.filled += is_content && !counted;
+        counted = !parts && (counted || is_content);
+    }
+    return fill;
+}
+
+static bool is_blank(const char *line)
+{
+    return !line[strspn(line, " \t,;")];
+}
+
+/* Where a line has commas and semicolons, the one below it may show which of them part cells. */
+static char find_delimiter(const char *path, const char *line, const char *below)
+{
+    int64_t commas = measure(line, ',').cells - 1;
+    int64_t semicolons = measure(line, ';').cells - 1;
+    if (measure(line, '\t').cells > 1 || dpt_ends_with(path, ".tsv") ||
+        dpt_ends_with(path, ".tsv.gz")) {
+        return commas && dpt_ends_with(path, ".csv") && measure(below, ',').cells == commas + 1
+                   ? ','
+                   : '\t';
+    }
+    if (semicolons && (!commas || measure(below, ';').cells == semicolons + 1)) {
+        bool only_numbers = !line[strspn(line, "0123456789+-eE ,;")];
+        return commas && !only_numbers && measure(below, ',').cells == commas + 1 &&
+                       commas > semicolons
+                   ? ','
+                   : ';';
+    }
+    /* As NumPy's savetxt writes. A first row of words may be one title, so it must be numbers. */
+    return !commas && strchr(line, ' ') && !line[strspn(line, "0123456789+-.eE ")] ? ' ' : ',';
+}
+
+/* pandas leaves only the first cell of a header empty. */
+static bool is_title(const char *line, char delimiter, struct fill header)
+{
+    struct fill fill = measure(line, delimiter);
+    bool is_indexed = fill.first_is_empty && fill.filled == fill.cells - 1;
+    return is_blank(line) || *line == '#' ||
+           (!is_indexed && fill.filled <= dpt_max(1, header.filled / 2));
+}
+
+static dpt_error *read_top(dpt_pool *pool, struct delimited *rows, dpt_names *top)
+{
+    dpt_lines_rewind(&rows->lines);
+    for (size_t size = 0; top->count < MOST_TOP_LINES && size < DPT_LONGEST_RECORD;) {
+        DPT_TRY(dpt_lines_next(&rows->lines));
+        if (rows->lines.ended) {
+            break;
+        }
+        DPT_TRY(dpt_names_add(pool, top, rows->lines.text, rows->lines.size));
+        size += rows->lines.size;
+    }
+    return NULL;
+}
+
+static int64_t next_filled(const dpt_names *top, int64_t line)
+{
+    while (line < top->count && is_blank(top->items[line])) {
+        line++;
+    }
+    return line;
+}
+
+/* Starts at the first line from `least` on that has only titles above it. */
+static dpt_error *find_start(struct delimited *rows, int64_t least, bool *found)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_names top = {0};
+    DPT_TRY(read_top(scratch, rows, &top));
+    int64_t first = next_filled(&top, 0);
+    if (first < top.count && strlen(top.items[first]) == strlen("sep=;") &&
+        dpt_starts_with(top.items[first], "sep=")) {
+        rows->announcement = first + 1;
+        rows->delimiter = top.items[first][strlen("sep=")];
+    }
+    *found = false;
+    for (int64_t line = next_filled(&top, dpt_max(least, rows->announcement));
+         !*found && line < top.count; line = next_filled(&top, line + 1)) {
+        int64_t below = next_filled(&top, line + 1);
+        const char *text = top.items[line];
+        char delimiter =
+            rows->announcement
+                ? rows->delimiter
+                : find_delimiter(rows->path, text, below < top.count ? top.items[below] : text);
+        struct fill header = measure(text, delimiter);
+        *found = true;
+        for (int64_t above = rows->announcement; *found && above < line; above++) {
+            *found = is_title(top.items[above], delimiter, header);
+        }
+        if (*found) {
+            rows->preamble = line;
+            rows->delimiter = delimiter;
+        }
+    }
+    return start_over(&rows->table);
+}
+
+static dpt_error *start_lower(dpt_rows *table, bool *found)
+{
+    struct delimited *rows = (struct delimited *)table;
+    return find_start(rows, rows->preamble + 1, found);
+}
+
 dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
 {
     struct delimited *rows;
     DPT_TRY(DPT_NEW(pool, rows, 1));
-    rows->pool = pool;
-    rows->text.pool = pool;
-    if (csv_init(&rows->parser, CSV_STRICT) != 0) {
-        return dpt_fail("cannot start the CSV parser");
-    }
+    *rows = (struct delimited){
+        .table = {.next = next_row, .rewind = start_over, .lower = start_lower, .noun = "column"},
+        .pool = pool,
+        .path = request.path,
+        .delimiter = ',',
+        .text.pool = pool};
     DPT_TRY(dpt_pool_defer(pool, release, rows));
     DPT_TRY(dpt_lines_open(pool, request.path, &rows->lines));
-    do {
-        DPT_TRY(dpt_lines_next(&rows->lines));
-    } while (!rows->lines.ended && rows->lines.line.size == 0);
-    /* Excel may name the delimiter in a line of its own. */
-    const char *first = rows->lines.line.data;
-    bool announced = strlen(first) == strlen("sep=;") && dpt_starts_with(first, "sep=");
-    rows->preamble = announced ? rows->lines.number : 0;
-    csv_set_delim(&rows->parser, announced ? (unsigned char)first[strlen("sep=")]
-                                           : find_delimiter(request.path, first));
-    rows->table = (dpt_rows){next_row, start_over, "column", csv_get_delim(&rows->parser) == ';'};
-    DPT_TRY(start_over(&rows->table));
+    DPT_TRY(find_start(rows, 0, &(bool){false}));
     return dpt_columns_open(pool, &rows->table, request, source);
 }

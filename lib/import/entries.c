@@ -1,29 +1,33 @@
 #include "import/entries.h"
 
+#include "import/limits.h"
+
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
-struct dpt_entry {
-    int64_t place; /* row * columns + column */
-    double value;
-};
-
-dpt_error *dpt_entries_open(dpt_pool *pool, int64_t rows, int64_t columns, dpt_dtype stored,
-                            dpt_entries *entries, dpt_field *field)
+dpt_error *dpt_entries_open(dpt_pool *pool, const int64_t shape[2], dpt_dtype stored,
+                            const char *spill, dpt_entries *entries, dpt_field *field)
 {
-    DPT_TRY(dpt_shape_check(DPT_SHAPE(rows, columns)));
-    if (columns > INT32_MAX) {
-        return dpt_fail("a sparse sample cannot have %" PRId64 " features", columns);
-    }
     dpt_dtype dtype = stored == DPT_F64 ? DPT_F64 : DPT_F32;
     if (!dpt_dtype_is_float(stored)) {
         dtype = dpt_dtype_size(stored) < 4 || stored == DPT_I32 ? DPT_I32 : DPT_I64;
     }
-    *entries = (dpt_entries){.pool = pool, .rows = rows, .columns = columns, .dtype = dtype};
-    *field = (dpt_field){.layout = DPT_SPARSE, .dtype = dtype, .shape = DPT_SHAPE(columns)};
-    DPT_TRY(dpt_pool_allocate(pool, &entries->values, (size_t)columns, sizeof(double)));
-    return DPT_NEW(pool, entries->indices, columns);
+    *entries =
+        (dpt_entries){.rows = shape[0], .columns = shape[1], .dtype = dtype, .next_row = shape[0]};
+    *field = (dpt_field){.layout = DPT_SPARSE, .dtype = dtype, .shape = DPT_SHAPE(shape[1])};
+    DPT_TRY(dpt_shape_check(DPT_SHAPE(shape[0], shape[1])));
+    DPT_TRY(dpt_check_sample_size(field->shape, dtype));
+    DPT_TRY(dpt_sorter_open(pool, spill, DPT_SORTER_PAIRS, &entries->sorter));
+    DPT_TRY(dpt_pool_allocate(pool, &entries->values, (size_t)shape[1], dpt_dtype_size(dtype)));
+    return DPT_NEW(pool, entries->indices, shape[1]);
+}
+
+void dpt_entries_clear(dpt_entries *entries)
+{
+    dpt_sorter_empty(entries->sorter);
+    entries->count = 0;
+    entries->next_row = entries->rows;
 }
 
 dpt_error *dpt_entries_add(dpt_entries *entries, int64_t row, int64_t column, double value)
@@ -32,33 +36,10 @@ dpt_error *dpt_entries_add(dpt_entries *entries, int64_t row, int64_t column, do
         return dpt_fail("an entry lies outside its %" PRId64 " samples and %" PRId64 " features",
                         entries->rows, entries->columns);
     }
-    DPT_TRY(DPT_RESERVE(entries->pool, entries->items, entries->count + 1));
-    int64_t place = row * entries->columns + column;
-    entries->sorted = entries->count == 0 ||
-                      (entries->sorted && entries->items[entries->count - 1].place <= place);
-    entries->items[entries->count++] = (struct dpt_entry){place, value};
-    return NULL;
-}
-
-static int compare_places(const void *left, const void *right)
-{
-    const struct dpt_entry *a = left;
-    const struct dpt_entry *b = right;
-    return (a->place > b->place) - (a->place < b->place);
-}
-
-static int64_t first_from(const dpt_entries *entries, int64_t place)
-{
-    int64_t low = 0;
-    for (int64_t high = entries->count; low < high;) {
-        int64_t middle = low + (high - low) / 2;
-        if (entries->items[middle].place < place) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    dpt_pair pair = {.key = (uint64_t)(row * entries->columns + column)};
+    memcpy(&pair.value, &value, sizeof value);
+    entries->count++;
+    return dpt_sorter_add(entries->sorter, pair);
 }
 
 static dpt_error *store(const dpt_entries *entries, int64_t index, double value)
@@ -80,20 +61,25 @@ static dpt_error *store(const dpt_entries *entries, int64_t index, double value)
 
 dpt_error *dpt_entries_row(dpt_entries *entries, int64_t row, dpt_cell *cell)
 {
-    if (entries->count && !entries->sorted) {
-        qsort(entries->items, (size_t)entries->count, sizeof *entries->items, compare_places);
-        entries->sorted = true;
-    }
-    *cell = (dpt_cell){entries->values, entries->indices, 0, NULL};
-    int64_t end = first_from(entries, (row + 1) * entries->columns);
-    for (int64_t i = first_from(entries, row * entries->columns); i < end;) {
-        int64_t place = entries->items[i].place;
+    dpt_sorter *sorter = entries->sorter;
+    DPT_TRY(row < entries->next_row ? dpt_sorter_start(sorter) : NULL);
+    entries->next_row = row + 1;
+    *cell = (dpt_cell){.values = entries->values, .indices = entries->indices};
+    uint64_t first = (uint64_t)(row * entries->columns);
+    const dpt_pair *pair = dpt_sorter_peek(sorter);
+    while (pair && pair->key < first + (uint64_t)entries->columns) {
+        uint64_t place = pair->key;
         double sum = 0;
-        for (; i < end && entries->items[i].place == place; i++) {
-            sum += entries->items[i].value;
+        for (; pair && pair->key == place; pair = dpt_sorter_peek(sorter)) {
+            double value;
+            memcpy(&value, &pair->value, sizeof value);
+            sum += value;
+            DPT_TRY(dpt_sorter_advance(sorter));
         }
-        entries->indices[cell->count] = (int32_t)(place - row * entries->columns);
-        DPT_TRY(store(entries, cell->count++, sum));
+        if (place >= first) {
+            entries->indices[cell->count] = (int32_t)(place - first);
+            DPT_TRY(store(entries, cell->count++, sum));
+        }
     }
     return NULL;
 }

@@ -22,14 +22,23 @@ dpt_phrase dpt_h5_text_attribute(hid_t object, const char *name);
 bool dpt_h5_pair_attribute(hid_t object, const char *name, int64_t pair[2]);
 
 /* A dataset, or as "DATASET/MEMBER" one member of its records, read by its first axis. Unlike
- * other sources it can be read in any order, and it may be empty. */
+ * other sources it may be empty. */
 DPT_CHECKED dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *path,
                                     dpt_source *source);
 bool dpt_h5_has_array(hid_t parent, const char *path);
 
 /* A group in compressed rows or columns, as AnnData or 10x write it. */
 bool dpt_h5_is_sparse(hid_t parent, const char *path);
-DPT_CHECKED dpt_error *dpt_h5_sparse(dpt_pool *pool, hid_t group, dpt_source *source);
+DPT_CHECKED dpt_error *dpt_h5_sparse(dpt_pool *pool, hid_t group, const char *spill,
+                                     dpt_source *source);
+
+/* A faster way to read some datasets as `type`. Opening gives NULL for the others. */
+typedef struct dpt_h5_chunks dpt_h5_chunks;
+DPT_CHECKED dpt_error *dpt_h5_chunks_open(dpt_pool *pool, hid_t dataset, dpt_shape shape,
+                                          hid_t type, dpt_h5_chunks **chunks);
+/* Unless `done`, these samples are left to HDF5. */
+DPT_CHECKED dpt_error *dpt_h5_chunks_read(dpt_h5_chunks *chunks, dpt_range samples, uint8_t *block,
+                                          bool *done);
 
 /* Exists only in a build with liblzf. */
 DPT_CHECKED dpt_error *dpt_h5_register_lzf(void);

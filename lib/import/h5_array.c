@@ -1,17 +1,21 @@
 /* HDF5 datasets of numbers or text, read a block of samples at a time. */
 #include "base/text.h"
 #include "import/h5.h"
+#include "import/limits.h"
+#include "job/signals.h"
 
 #include <string.h>
 
-enum { BLOCK_BYTES = 4 << 20, LARGEST_BLOCK_BYTES = 1 << 30 };
+enum { LARGEST_BLOCK_FACTOR = 64 };
 
 struct array {
+    dpt_pool *pool;
     hid_t dataset, file_space, memory_type;
+    dpt_h5_chunks *chunks;
     dpt_shape shape;
     size_t sample_bytes;
     bool variable_text;
-    int64_t block_samples;
+    int64_t chunk_samples, block_samples;
     dpt_range held;
     uint8_t *block;
 };
@@ -25,6 +29,20 @@ static void free_texts(void *resource)
     array->held.count = 0;
 }
 
+/* Whole chunks at a time where they fit, so that none is unpacked twice. */
+static dpt_error *make_block(struct array *array, int64_t block_bytes)
+{
+    int64_t bytes = dpt_max(1, (int64_t)array->sample_bytes);
+    int64_t unit =
+        dpt_max(1, dpt_min(array->chunk_samples, LARGEST_BLOCK_FACTOR * block_bytes / bytes));
+    array->block_samples =
+        dpt_min(array->shape.size[0], unit * dpt_max(1, block_bytes / bytes / unit));
+    DPT_TRY(dpt_h5_chunks_open(array->pool, array->dataset, array->shape, array->memory_type,
+                               &array->chunks));
+    DPT_TRY(DPT_NEW(array->pool, array->block, array->block_samples * bytes));
+    return dpt_pool_defer(array->pool, free_texts, array);
+}
+
 static dpt_error *read_block(struct array *array, int64_t sample)
 {
     DPT_SCOPED_POOL(scratch);
@@ -36,20 +54,28 @@ static dpt_error *read_block(struct array *array, int64_t sample)
     for (int axis = 1; axis < array->shape.axes; axis++) {
         sizes[axis] = (hsize_t)array->shape.size[axis];
     }
+    dpt_range samples = {first, (int64_t)sizes[0]};
+    bool done = false;
+    DPT_TRY(dpt_check_not_stopped());
+    DPT_TRY(array->chunks ? dpt_h5_chunks_read(array->chunks, samples, array->block, &done) : NULL);
     hid_t memory_space = H5Screate_simple(array->shape.axes, sizes, NULL);
     DPT_TRY(dpt_h5_keep(scratch, memory_space));
-    if (H5Sselect_hyperslab(array->file_space, H5S_SELECT_SET, start, NULL, sizes, NULL) < 0 ||
-        H5Dread(array->dataset, array->memory_type, memory_space, array->file_space, H5P_DEFAULT,
-                array->block) < 0) {
+    if (!done &&
+        (H5Sselect_hyperslab(array->file_space, H5S_SELECT_SET, start, NULL, sizes, NULL) < 0 ||
+         H5Dread(array->dataset, array->memory_type, memory_space, array->file_space, H5P_DEFAULT,
+                 array->block) < 0)) {
         return dpt_h5_failure();
     }
-    array->held = (dpt_range){first, (int64_t)sizes[0]};
+    array->held = samples;
     return NULL;
 }
 
 static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
 {
     struct array *array = source->state;
+    if (!array->block) {
+        DPT_TRY(make_block(array, source->block_bytes ? source->block_bytes : DPT_BLOCK_BYTES));
+    }
     if (sample < array->held.first || sample >= array->held.first + array->held.count) {
         DPT_TRY(read_block(array, sample));
     }
@@ -64,6 +90,8 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
         *cell = (dpt_cell){.values = text ? text : "", .count = text ? (int64_t)strlen(text) : 0};
     } else if (source->field.layout == DPT_TEXT) {
         cell->count = (int64_t)strnlen(data, array->sample_bytes);
+    } else {
+        source->adjacent = array->held.first + array->held.count - sample - 1;
     }
     return NULL;
 }
@@ -97,6 +125,25 @@ static dpt_error *choose_type(dpt_pool *pool, hid_t stored, dpt_field *field, hi
     return NULL;
 }
 
+/* A type that is an array adds its axes to those of a sample. */
+static dpt_error *choose_array_type(dpt_pool *pool, hid_t stored, dpt_field *field, hid_t *type)
+{
+    hsize_t sizes[H5S_MAX_RANK];
+    int axes = H5Tget_array_dims2(stored, sizes);
+    hid_t element = H5Tget_super(stored);
+    DPT_TRY(dpt_h5_keep(pool, element));
+    if (axes < 0 || field->shape.axes + axes >= DPT_MOST_AXES ||
+        H5Tget_class(element) == H5T_STRING) {
+        return dpt_fail("its elements are arrays of text, or have too many axes");
+    }
+    for (int axis = 0; axis < axes; axis++) {
+        field->shape.size[field->shape.axes++] = (int64_t)sizes[axis];
+    }
+    DPT_TRY(choose_type(pool, element, field, &element));
+    *type = H5Tarray_create2(element, (unsigned)axes, sizes);
+    return dpt_h5_keep(pool, *type);
+}
+
 static dpt_error *describe_values(dpt_pool *pool, struct array *array, const char *member,
                                   dpt_field *field)
 {
@@ -107,7 +154,8 @@ static dpt_error *describe_values(dpt_pool *pool, struct array *array, const cha
         DPT_TRY(dpt_h5_keep(pool, stored));
     }
     hid_t type = H5I_INVALID_HID;
-    DPT_TRY(choose_type(pool, stored, field, &type));
+    DPT_TRY((H5Tget_class(stored) == H5T_ARRAY ? choose_array_type : choose_type)(pool, stored,
+                                                                                  field, &type));
     array->variable_text = H5Tis_variable_str(type) > 0;
     array->sample_bytes = H5Tget_size(type);
     array->memory_type = type;
@@ -136,22 +184,24 @@ static dpt_error *read_shape(dpt_pool *pool, struct array *array)
     return dpt_shape_check(array->shape);
 }
 
-/* Whole chunks at a time where they fit, so that none is unpacked twice. */
-static dpt_error *choose_block(dpt_pool *pool, struct array *array)
+/* HDF5 makes up the values that were never written, however many a dataset claims. */
+static dpt_error *check_storage(dpt_pool *pool, struct array *array)
 {
     hid_t properties = H5Dget_create_plist(array->dataset);
     DPT_TRY(dpt_h5_keep(pool, properties));
+    H5D_layout_t layout = H5Pget_layout(properties);
     hsize_t chunk[H5S_MAX_RANK] = {1};
-    if (H5Pget_layout(properties) == H5D_CHUNKED &&
-        H5Pget_chunk(properties, H5S_MAX_RANK, chunk) < 0) {
+    if (layout == H5D_CHUNKED && H5Pget_chunk(properties, H5S_MAX_RANK, chunk) < 0) {
         return dpt_h5_failure();
     }
-    int64_t bytes = dpt_max(1, (int64_t)array->sample_bytes);
-    int64_t unit = dpt_max(1, dpt_min((int64_t)chunk[0], LARGEST_BLOCK_BYTES / bytes));
-    array->block_samples =
-        dpt_min(array->shape.size[0], unit * dpt_max(1, BLOCK_BYTES / bytes / unit));
-    DPT_TRY(DPT_NEW(pool, array->block, array->block_samples * bytes));
-    return dpt_pool_defer(pool, free_texts, array);
+    array->chunk_samples = (int64_t)chunk[0];
+    double bytes = (double)array->sample_bytes * (double)array->shape.size[0];
+    /* Adding up the chunks is slow, and a small dataset passes anyway. */
+    if (layout == H5D_VIRTUAL || H5Pget_external_count(properties) > 0 ||
+        bytes <= DPT_HARMLESS_ARRAY) {
+        return NULL;
+    }
+    return dpt_check_array_swelling(bytes, (double)H5Dget_storage_size(array->dataset));
 }
 
 /* Splits off the name of a member of records, if the path has one. */
@@ -195,6 +245,7 @@ dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *path, dpt_sour
     struct array *array;
     const char *member;
     DPT_TRY(DPT_NEW(pool, array, 1));
+    array->pool = pool;
     DPT_TRY(open_dataset(pool, parent, path, &array->dataset, &member));
     DPT_TRY(read_shape(pool, array));
     *source = (dpt_source){.samples = array->shape.size[0], .read = read_sample, .state = array};
@@ -204,6 +255,10 @@ dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *path, dpt_sour
     if (source->field.layout == DPT_TEXT && dpt_shape_count(sample) != 1) {
         return dpt_fail("it holds several texts per sample, but a field takes one");
     }
+    DPT_TRY(dpt_check_sample_size(source->field.layout == DPT_TEXT
+                                      ? DPT_SHAPE((int64_t)array->sample_bytes)
+                                      : source->field.shape,
+                                  source->field.dtype));
     array->sample_bytes *= (size_t)dpt_shape_count(sample);
-    return choose_block(pool, array);
+    return check_storage(pool, array);
 }

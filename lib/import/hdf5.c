@@ -1,7 +1,11 @@
 /* HDF5 files: plain datasets, and the conventions of AnnData (.h5ad) and 10x (.h5) on top. */
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "import/choice.h"
 #include "import/h5.h"
+#include "import/limits.h"
+#include "import/stack.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,6 +24,10 @@ static dpt_error *read_texts(dpt_pool *pool, dpt_source *source, bool unique, dp
 {
     if (source->field.layout == DPT_SPARSE || source->field.shape.axes > 0) {
         return dpt_fail("a list of names has more than one axis");
+    }
+    if (source->samples > DPT_MOST_NAMES) {
+        return dpt_fail("it has %" PRId64 " features or categories, and the limit is %d",
+                        source->samples, DPT_MOST_NAMES);
     }
     dpt_buffer text = {.pool = pool};
     for (int64_t i = 0; i < source->samples; i++) {
@@ -98,7 +106,10 @@ static dpt_error *open_array(dpt_pool *pool, hid_t file, const char *path, dpt_s
         coded->mask.samples != coded->values.samples) {
         return dpt_fail("its values and its mask do not fit each other");
     }
-    *source = (dpt_source){coded->values.field, coded->values.samples, read_masked, coded};
+    *source = (dpt_source){.field = coded->values.field,
+                           .samples = coded->values.samples,
+                           .read = read_masked,
+                           .state = coded};
     source->field.dtype = source->field.layout == DPT_TEXT ? DPT_U8 : DPT_F64;
     return NULL;
 }
@@ -112,17 +123,20 @@ static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes
     DPT_TRY(dpt_h5_array(pool, file, codes, &coded->values));
     DPT_TRY(open_array(pool, file, categories, &names));
     DPT_TRY(read_texts(pool, &names, false, &coded->categories));
-    *source = (dpt_source){
-        {.layout = DPT_TEXT, .dtype = DPT_U8}, coded->values.samples, read_category, coded};
+    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
+                           .samples = coded->values.samples,
+                           .read = read_category,
+                           .state = coded};
     return is_column(&coded->values) ? NULL : dpt_fail("its codes are not a list of numbers");
 }
 
-static dpt_error *open_part(dpt_pool *pool, hid_t file, const char *path, dpt_source *source)
+static dpt_error *open_part(dpt_pool *pool, hid_t file, const char *path, const char *spill,
+                            dpt_source *source)
 {
     if (dpt_h5_is_sparse(file, path)) {
         hid_t group;
         DPT_TRY(dpt_h5_open(pool, file, path, &group));
-        return dpt_h5_sparse(pool, group, source);
+        return dpt_h5_sparse(pool, group, spill, source);
     }
     if (is_categorical(file, path)) {
         return open_categorical(pool, file, dpt_phrase_of("%s/codes", path).text,
@@ -200,6 +214,52 @@ static dpt_error *find_part(dpt_pool *pool, hid_t file, const char *wish, const 
                        : dpt_fail("it holds no array%s", is_anndata(file) ? ", not even X" : "");
 }
 
+/* A piece without a group of its own is in that of the one before. */
+static dpt_error *choose_siblings(dpt_pool *pool, hid_t file, const char *piece, dpt_phrase *group,
+                                  dpt_names *paths)
+{
+    DPT_SCOPED_POOL(scratch);
+    const char *name = dpt_path_name(piece);
+    hid_t parent;
+    dpt_names children;
+    if (name > piece) {
+        *group = dpt_phrase_of("%.*s", (int)(name - piece), piece);
+    }
+    if (dpt_h5_kind(file, *group->text ? group->text : "/") == H5I_BADID) {
+        return dpt_fail("it has no group '%s'", group->text);
+    }
+    DPT_TRY(dpt_h5_open(scratch, file, *group->text ? group->text : "/", &parent));
+    DPT_TRY(dpt_h5_children(scratch, parent, &children));
+    if (H5Iget_type(parent) == H5I_GROUP) {
+        dpt_names_sort(&children, dpt_compare_natural);
+    }
+    dpt_choice choice = {.pool = scratch, .names = &children, .noun = "array"};
+    DPT_TRY(dpt_choose(&choice, name));
+    for (int64_t i = 0; i < choice.count; i++) {
+        char *path;
+        DPT_TRY(dpt_format(scratch, &path, "%s%s", group->text + strspn(group->text, "/"),
+                           children.items[choice.chosen[i]]));
+        DPT_TRY(dpt_names_add(pool, paths, path, strlen(path)));
+    }
+    return NULL;
+}
+
+static dpt_error *find_parts(dpt_pool *pool, hid_t file, const char *wish, dpt_names *paths)
+{
+    const char *part;
+    dpt_names pieces;
+    dpt_phrase group = {""};
+    if (!wish || !(strchr(wish, ',') || strstr(wish, "..")) || is_part(file, wish)) {
+        DPT_TRY(find_part(pool, file, wish, &part));
+        return dpt_names_add(pool, paths, part, strlen(part));
+    }
+    DPT_TRY(dpt_split(pool, wish, ",", &pieces));
+    for (int64_t i = 0; i < pieces.count; i++) {
+        DPT_TRY(choose_siblings(pool, file, pieces.items[i], &group, paths));
+    }
+    return paths->count ? NULL : dpt_fail("'%s' names no array", wish);
+}
+
 /* The index of one of AnnData's tables. */
 static dpt_error *find_index(hid_t file, const char *table, dpt_phrase *path)
 {
@@ -237,7 +297,7 @@ static dpt_error *find_names(hid_t file, const char *part, bool of_samples, dpt_
 static dpt_error *name_features(dpt_pool *pool, hid_t file, const char *path, dpt_field *field)
 {
     dpt_source names;
-    DPT_TRY(open_part(pool, file, path, &names));
+    DPT_TRY(open_part(pool, file, path, NULL, &names));
     if (field->shape.axes != 1 || field->shape.size[0] != names.samples) {
         return dpt_fail("it names %" PRId64 " features, but a sample has shape %s", names.samples,
                         dpt_shape_phrase(field->shape).text);
@@ -245,22 +305,14 @@ static dpt_error *name_features(dpt_pool *pool, hid_t file, const char *path, dp
     return read_texts(pool, &names, true, &field->features);
 }
 
-dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+static dpt_error *open_content(dpt_pool *pool, hid_t file, const char *part,
+                               dpt_source_request request, dpt_source *source)
 {
-    hid_t file;
-    const char *part;
     dpt_phrase names;
-    DPT_TRY(dpt_h5_open_file(pool, request.path, &file));
-    DPT_TRY(find_part(pool, file, request.part, &part));
-    DPT_TRY(find_names(file, part, request.aspect != DPT_CONTENT, &names));
-    if (request.aspect != DPT_CONTENT) {
-        return names.text[0]
-                   ? dpt_context(open_part(pool, file, names.text, source), "%s", names.text)
-                   : NULL;
-    }
-    DPT_TRY(dpt_context(open_part(pool, file, part, source), "%s", part));
-    if (request.first_look && (H5Aexists_by_name(file, part, "scale_factor", H5P_DEFAULT) > 0 ||
-                               H5Aexists_by_name(file, part, "_FillValue", H5P_DEFAULT) > 0)) {
+    DPT_TRY(find_names(file, part, false, &names));
+    DPT_TRY(open_part(pool, file, part, request.spill, source));
+    if (request.findings && (H5Aexists_by_name(file, part, "scale_factor", H5P_DEFAULT) > 0 ||
+                             H5Aexists_by_name(file, part, "_FillValue", H5P_DEFAULT) > 0)) {
         dpt_warn("%s: %s is read as plain HDF5, without NetCDF's scaling and fill value; for "
                  "those, give the file the ending .nc",
                  request.path, part);
@@ -268,4 +320,42 @@ dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     return names.text[0] ? dpt_context(name_features(pool, file, names.text, &source->field), "%s",
                                        names.text)
                          : NULL;
+}
+
+static dpt_error *offer_parts(dpt_pool *pool, hid_t file, dpt_source_request request)
+{
+    dpt_names parts = {0};
+    DPT_TRY(list_parts(pool, file, &parts));
+    for (int64_t i = 0; i < parts.count; i++) {
+        DPT_SCOPED_POOL(scratch);
+        dpt_source source;
+        DPT_TRY(dpt_offer(request.offers, parts.items[i],
+                          open_content(scratch, file, parts.items[i], request, &source), &source));
+    }
+    return NULL;
+}
+
+dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    hid_t file;
+    dpt_names parts = {0};
+    DPT_TRY(dpt_h5_open_file(pool, request.path, &file));
+    if (request.offers) {
+        return offer_parts(pool, file, request);
+    }
+    DPT_TRY(find_parts(pool, file, request.part, &parts));
+    if (request.aspect != DPT_CONTENT) {
+        dpt_phrase names;
+        DPT_TRY(find_names(file, parts.items[0], true, &names));
+        return names.text[0]
+                   ? dpt_context(open_part(pool, file, names.text, NULL, source), "%s", names.text)
+                   : NULL;
+    }
+    dpt_source *members;
+    DPT_TRY(DPT_NEW(pool, members, parts.count));
+    for (int64_t i = 0; i < parts.count; i++) {
+        DPT_TRY(dpt_context(open_content(pool, file, parts.items[i], request, &members[i]), "%s",
+                            parts.items[i]));
+    }
+    return dpt_stack(pool, &parts, members, source);
 }

@@ -2,19 +2,13 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
-#include "data/writer.h"
 #include "import/resize.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-struct dpt_piece {
-    dpt_source_request request;
-    int64_t samples;
-};
-
-static bool is_id(const dpt_input *input)
+bool dpt_input_is_id(const dpt_input *input)
 {
     return strcmp(input->field.name, "id") == 0;
 }
@@ -44,29 +38,82 @@ dpt_error *dpt_input_open(dpt_pool *pool, const char *name, dpt_pack_options *op
     return dpt_pool_child(pool, &input->piece_pool);
 }
 
-static dpt_error *open_piece(dpt_input *input, int piece)
+dpt_error *dpt_input_add(dpt_input *input, dpt_piece piece)
 {
-    input->adapter = NULL;
-    if (input->open_piece == piece) {
-        return NULL;
-    }
+    DPT_TRY(DPT_RESERVE(input->pool, input->pieces, input->piece_count + 1));
+    input->pieces[input->piece_count++] = piece;
+    return NULL;
+}
+
+static bool is_declared_classes(const dpt_input *input)
+{
+    return input->aspect == DPT_CONTENT &&
+           dpt_names_find(&input->options->classes, input->field.name) >= 0;
+}
+
+dpt_error *dpt_input_open_piece(dpt_input *input, int64_t piece, int64_t first_row,
+                                dpt_findings *findings)
+{
+    const dpt_piece *own = &input->pieces[piece];
+    const dpt_pack_options *options = input->options;
+    dpt_source_request request = {
+        .field = input->field.name,
+        .path = own->path,
+        .part = own->part,
+        .reading = dpt_input_is_id(input)       ? DPT_AS_NAMES
+                   : is_declared_classes(input) ? DPT_AS_CLASSES
+                                                : DPT_AS_WRITTEN,
+        .aspect = input->aspect,
+        .named_by_path = own->named_by_path,
+        .orientation = options->cohort.orientation,
+        .spill = options->spill,
+        .screening = &options->screening,
+        .first_row = first_row,
+        .known_names = input->known_names,
+        .known = {own->samples, own->layout, own->dtype},
+        .findings = findings,
+    };
     dpt_pool_clear(input->piece_pool);
-    input->open_piece = piece;
-    dpt_source_request request = input->pieces[piece].request;
-    request.field = input->field.name;
-    request.screening = &input->options->screening;
-    request.cohort = &input->options->cohort;
-    request.first_look = piece == input->piece_count;
+    input->open_piece = -1;
+    input->adapter = NULL;
     DPT_TRY(dpt_source_open(input->piece_pool, request, &input->source));
     dpt_field *field = &input->source.field;
     field->name = input->field.name;
     bool is_mask = strcmp(field->name, "x") != 0 && !dpt_dtype_is_float(field->dtype);
-    return dpt_resize(input->piece_pool, input->options->resize, is_mask, &input->source);
+    DPT_TRY(dpt_resize(input->piece_pool, options->resize, is_mask, &input->source));
+    input->open_piece = piece;
+    return NULL;
 }
 
-static dpt_error *check_text(dpt_cell cell, int64_t sample)
+dpt_error *dpt_input_piece_field(const dpt_input *input, dpt_field *field)
 {
-    if (!dpt_is_utf8(cell.values, (size_t)cell.count)) {
+    *field = input->source.field;
+    if (dpt_input_is_id(input) || is_declared_classes(input)) {
+        if (field->layout == DPT_SPARSE || field->layout == DPT_MOLECULE ||
+            dpt_shape_count(field->shape) != 1) {
+            return dpt_fail("%s takes one name per sample, but this has shape %s", field->name,
+                            dpt_shape_phrase(field->shape).text);
+        }
+        *field = (dpt_field){.name = field->name, .layout = DPT_TEXT, .dtype = DPT_U8};
+    } else if (is_written_time(input)) {
+        *field = (dpt_field){.name = field->name, .dtype = DPT_F64};
+    } else if (field->dtype == DPT_F16 && input->options->fill) {
+        field->dtype = DPT_F32; /* which holds any fill value */
+    }
+    return NULL;
+}
+
+dpt_error *dpt_input_read_name(dpt_input *input, int64_t sample, dpt_cell *cell)
+{
+    dpt_buffer *name = &input->filled;
+    name->size = 0;
+    DPT_TRY(input->source.read(&input->source, sample, cell));
+    DPT_TRY(dpt_cell_as_text(&input->source.field, *cell, name));
+    if (name->size == 0 && !dpt_input_is_id(input) && dpt_input_fills(input)) {
+        DPT_TRY(dpt_buffer_print(name, "%s", input->options->fill));
+    }
+    *cell = (dpt_cell){.values = name->data, .count = (int64_t)name->size};
+    if (!dpt_is_utf8(name->data, name->size) || strlen(name->data) != name->size) {
         return dpt_fail("the text of sample %" PRId64
                         " is not UTF-8; convert the file, for example with iconv",
                         sample + 1);
@@ -74,116 +121,25 @@ static dpt_error *check_text(dpt_cell cell, int64_t sample)
     return NULL;
 }
 
-static dpt_error *find_classes(dpt_input *input, dpt_field *field)
-{
-    dpt_source *source = &input->source;
-    *field = (dpt_field){.name = field->name, .dtype = DPT_I64};
-    for (int64_t sample = 0; sample < source->samples; sample++) {
-        dpt_cell cell;
-        int64_t position;
-        DPT_TRY(source->read(source, sample, &cell));
-        if (dpt_is_dropped(&input->options->screening, input->samples + sample)) {
-            continue;
-        }
-        if (cell.count == 0 && dpt_input_fills(input)) {
-            cell = (dpt_cell){.values = input->options->fill,
-                              .count = (int64_t)strlen(input->options->fill)};
-        }
-        DPT_TRY(check_text(cell, sample));
-        if (cell.count) {
-            DPT_TRY(dpt_names_intern(input->piece_pool, &field->classes, cell.values,
-                                     (size_t)cell.count, &position));
-        }
-    }
-    return field->classes.count ? NULL : dpt_fail("all its values are missing");
-}
-
-/* Finds what the newest piece holds, and widens the field for it. */
-static dpt_error *survey(dpt_input *input)
-{
-    DPT_TRY(open_piece(input, input->piece_count));
-    if (input->source.samples == 0) {
-        return NULL;
-    }
-    dpt_field field = input->source.field;
-    if (is_id(input)) {
-        if (field.layout == DPT_SPARSE || dpt_shape_count(field.shape) != 1) {
-            return dpt_fail("id takes one name per sample, but this has shape %s",
-                            dpt_shape_phrase(field.shape).text);
-        }
-        field = (dpt_field){.name = field.name, .layout = DPT_TEXT, .dtype = DPT_U8};
-    } else if (is_written_time(input)) {
-        field = (dpt_field){.name = field.name, .dtype = DPT_F64};
-    } else if (field.layout == DPT_TEXT) {
-        DPT_TRY(find_classes(input, &field));
-    }
-    if (field.dtype == DPT_F16 && input->options->fill) {
-        field.dtype = DPT_F32; /* which holds any fill value */
-    }
-    if (input->samples == 0) {
-        input->field = field;
-        input->field.features = input->field.classes = (dpt_names){0};
-        DPT_TRY(dpt_names_unite(input->pool, &input->field.classes, &field.classes));
-        dpt_names_sort(&input->field.classes, strcmp);
-        DPT_TRY(dpt_names_unite(input->pool, &input->field.features, &field.features));
-    }
-    if (field.shape.axes > 1 && !dpt_shape_alike(field.shape, input->field.shape)) {
-        bool channels_differ =
-            field.shape.axes > 2 && field.shape.size[0] != input->field.shape.size[0];
-        return dpt_fail("a sample has shape %s, but in %s it has %s%s",
-                        dpt_shape_phrase(field.shape).text, dpt_input_path(input),
-                        dpt_shape_phrase(input->field.shape).text,
-                        input->options->resize.axes || channels_differ
-                            ? ""
-                            : "; --resize brings images to one size");
-    }
-    return dpt_field_merge(input->pool, &input->field, &field);
-}
-
-dpt_error *dpt_input_add(dpt_input *input, dpt_source_request request)
-{
-    DPT_TRY(DPT_RESERVE(input->pool, input->pieces, input->piece_count + 1));
-    struct dpt_piece *piece = &input->pieces[input->piece_count];
-    piece->request = request;
-    piece->request.verbatim = is_id(input);
-    piece->request.first_row = input->samples;
-    piece->request.known_names = input->known_names;
-    DPT_TRY(dpt_context(survey(input), "%s", request.path));
-    piece->samples = input->source.samples;
-    input->samples += piece->samples;
-    input->piece_count++;
-    return NULL;
-}
-
-dpt_error *dpt_input_add_aspect(dpt_input *input, const dpt_input *named, dpt_aspect aspect)
-{
-    const char *lacking = NULL;
-    for (int i = 0; i < named->piece_count; i++) {
-        dpt_source_request request = named->pieces[i].request;
-        request.aspect = aspect;
-        request.known_samples = named->pieces[i].samples;
-        DPT_TRY(dpt_input_add(input, request));
-        if (input->source.samples == 0) {
-            lacking = request.path;
-            continue;
-        }
-        if (input->source.samples != named->pieces[i].samples) {
-            return dpt_fail("%s: it has %" PRId64 " samples but names %" PRId64, request.path,
-                            named->pieces[i].samples, input->source.samples);
-        }
-    }
-    if (lacking && input->samples && aspect == DPT_TIMES) {
-        return dpt_fail("%s has no time, unlike other files of %s, so gaps would go unseen; give "
-                        "each frame one with time=FILE",
-                        lacking, named->field.name);
-    }
-    input->samples = lacking ? 0 : input->samples;
-    return NULL;
-}
-
 const char *dpt_input_path(const dpt_input *input)
 {
-    return input->pieces[0].request.path;
+    return input->pieces[0].path;
+}
+
+static int64_t find_piece(const dpt_input *input, int64_t row)
+{
+    int64_t low = 0;
+    for (int64_t high = input->piece_count; high - low > 1;) {
+        int64_t middle = low + (high - low) / 2;
+        *(input->pieces[middle].first <= row ? &low : &high) = middle;
+    }
+    return low;
+}
+
+dpt_phrase dpt_input_place(const dpt_input *input, int64_t row)
+{
+    const dpt_piece *piece = &input->pieces[find_piece(input, row)];
+    return dpt_phrase_of("sample %" PRId64 " of %s", row - piece->first + 1, piece->path);
 }
 
 static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
@@ -215,7 +171,7 @@ static dpt_error *fill_numbers(dpt_input *input, dpt_cell *cell)
     return NULL;
 }
 
-static dpt_error *read_time(dpt_input *input, dpt_cell *cell)
+static dpt_error *read_time(dpt_input *input, int64_t sample, dpt_cell *cell)
 {
     dpt_phrase text =
         dpt_phrase_of("%.*s", (int)dpt_min(cell->count, 100), (const char *)cell->values);
@@ -223,77 +179,52 @@ static dpt_error *read_time(dpt_input *input, dpt_cell *cell)
     if (!dpt_parse_time(text.text, &input->time)) {
         return dpt_fail("sample %" PRId64
                         ": '%s' is no time; write it as 2024-05-31T14:05:00, or as a number",
-                        input->position + 1, text.text);
+                        sample + 1, text.text);
     }
     return NULL;
 }
 
-static dpt_error *read_cell(dpt_input *input, dpt_cell *cell)
+static dpt_error *open_adapter(dpt_input *input)
 {
+    dpt_field from = input->source.field;
+    if (input->field.classes.count) {
+        from = (dpt_field){.name = from.name, .layout = DPT_TEXT, .dtype = DPT_U8};
+    }
+    return dpt_adapter_open(input->piece_pool, &from, &input->field, &input->adapter);
+}
+
+static dpt_error *read_cell(dpt_input *input, int64_t piece, int64_t row, dpt_cell *cell)
+{
+    const dpt_piece *own = &input->pieces[piece];
     dpt_source *source = &input->source;
-    DPT_TRY(source->read(source, input->position, cell));
-    if (is_id(input)) {
-        input->filled.size = 0;
-        DPT_TRY(dpt_cell_as_text(&source->field, *cell, &input->filled));
-        *cell = (dpt_cell){.values = input->filled.data, .count = (int64_t)input->filled.size};
-        return check_text(*cell, input->position);
+    int64_t sample = row - own->first;
+    DPT_TRY(input->open_piece == piece ? NULL
+                                       : dpt_input_open_piece(input, piece, own->first, NULL));
+    if (source->samples != own->samples || source->field.layout != own->layout ||
+        source->field.dtype != own->dtype) {
+        return dpt_fail("it changed while it was being read");
     }
-    if (is_written_time(input)) {
-        return read_time(input, cell);
+    if (input->field.layout == DPT_TEXT) {
+        return dpt_input_read_name(input, sample, cell);
     }
-    if (source->field.layout == DPT_TEXT && cell->count == 0 && dpt_input_fills(input)) {
-        *cell = (dpt_cell){.values = input->options->fill,
-                           .count = (int64_t)strlen(input->options->fill)};
+    DPT_TRY(input->field.classes.count ? dpt_input_read_name(input, sample, cell)
+                                       : source->read(source, sample, cell));
+    if (is_written_time(input) && !input->field.classes.count) {
+        return read_time(input, sample, cell);
     }
+    DPT_TRY(input->adapter ? NULL : open_adapter(input));
     DPT_TRY(dpt_adapt(input->adapter, cell));
     int64_t missing = dpt_count_missing(&input->field, *cell);
-    if (missing && !input->missing) {
-        input->first_missing = dpt_phrase_of("sample %" PRId64 " of %s", input->position + 1,
-                                             input->pieces[input->current].request.path);
-    }
+    input->first_missing = input->missing ? input->first_missing : row;
     input->missing += missing;
     return missing && input->options->fill && !input->field.classes.count
                ? fill_numbers(input, cell)
                : NULL;
 }
 
-static dpt_error *start_piece(dpt_input *input)
+dpt_error *dpt_input_read(dpt_input *input, int64_t row, dpt_cell *cell)
 {
-    DPT_TRY(open_piece(input, input->current));
-    if (input->source.samples != input->pieces[input->current].samples) {
-        return dpt_fail("it changed while it was being read");
-    }
-    return is_id(input) || is_written_time(input)
-               ? NULL
-               : dpt_adapter_open(input->piece_pool, &input->source.field, &input->field,
-                                  &input->adapter);
-}
-
-static dpt_error *skip_cell(dpt_input *input, dpt_cell *cell)
-{
-    return input->source.read(&input->source, input->position, cell);
-}
-
-static dpt_error *advance(dpt_input *input, dpt_error *(*take)(dpt_input *, dpt_cell *),
-                          dpt_cell *cell)
-{
-    if (input->position == input->pieces[input->current].samples) {
-        input->current++;
-        input->position = 0;
-    }
-    dpt_error *error = input->position == 0 ? start_piece(input) : NULL;
-    DPT_TRY(dpt_context(error ? error : take(input, cell), "%s",
-                        input->pieces[input->current].request.path));
-    input->position++;
-    return NULL;
-}
-
-dpt_error *dpt_input_next(dpt_input *input, dpt_cell *cell)
-{
-    return advance(input, read_cell, cell);
-}
-
-dpt_error *dpt_input_skip(dpt_input *input)
-{
-    return advance(input, skip_cell, &(dpt_cell){0});
+    int64_t piece = find_piece(input, row);
+    dpt_error *error = read_cell(input, piece, row, cell);
+    return error ? dpt_context(error, "%s", input->pieces[piece].path) : NULL;
 }

@@ -1,85 +1,93 @@
 #include "import/lines.h"
 
-#include "job/signals.h"
+#include "import/limits.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <zlib.h>
 
-static void close_file(void *file)
-{
-    gzclose(file);
-}
+/* The first piece is small, as many files are opened only for their first lines. */
+enum { FIRST_PIECE = 1 << 16, PIECE = 1 << 20 };
 
 dpt_error *dpt_lines_open(dpt_pool *pool, const char *path, dpt_lines *lines)
 {
-    *lines = (dpt_lines){.line.pool = pool, .file = gzopen(path, "rbe")};
-    if (!lines->file) {
-        return dpt_fail_system("cannot open it");
-    }
-    gzbuffer(lines->file, 1 << 18);
-    return dpt_pool_defer(pool, close_file, lines->file);
+    *lines = (dpt_lines){.wide.pool = pool, .held.pool = pool};
+    DPT_TRY(dpt_buffer_add(&lines->held, "", 0));
+    DPT_TRY(dpt_pool_child(pool, &lines->decoder_pool));
+    return dpt_inflow_open(pool, path, &lines->file);
 }
 
-static dpt_error *check_end(const dpt_lines *lines)
+static dpt_error *read_into(dpt_lines *lines, dpt_buffer *buffer, size_t size)
 {
-    int status;
-    gzerror(lines->file, &status);
-    if (status == Z_ERRNO) {
-        return dpt_fail_system("cannot read it");
-    }
-    if (status != Z_OK) {
-        return dpt_fail("its gzip data is %s near line %" PRId64,
-                        status == Z_BUF_ERROR ? "cut short" : "damaged", lines->number);
-    }
-    return NULL;
+    size_t got;
+    dpt_inflow *file = lines->file;
+    DPT_TRY(DPT_RESERVE(buffer->pool, buffer->data, buffer->size + size + 1));
+    DPT_TRY(dpt_inflow_read(file, buffer->data + buffer->size, size, &got));
+    buffer->size += got;
+    buffer->data[buffer->size] = '\0';
+    lines->drained = got < size;
+    return dpt_check_text_swelling((double)file->given,
+                                   (double)file->taken - (double)file->packed.size);
 }
 
-/* Reads up to a line's ending, and gives the character that stopped it. */
-static dpt_error *read_characters(dpt_lines *lines, int *last)
+static void keep_end(dpt_buffer *buffer, size_t size)
 {
-    char piece[256];
-    size_t held;
-    do {
-        for (held = 0; held < sizeof piece && (*last = gzgetc(lines->file)) > 0 && *last != '\n' &&
-                       *last != '\r';) {
-            piece[held++] = (char)*last;
-        }
-        DPT_TRY(dpt_buffer_add(&lines->line, piece, held));
-    } while (held == sizeof piece);
+    memmove(buffer->data, buffer->data + buffer->size - size, size + 1);
+    buffer->size = size;
+}
+
+static dpt_error *read_more(dpt_lines *lines)
+{
+    bool is_start = lines->file->given == 0;
+    keep_end(&lines->held, lines->held.size - lines->next);
+    lines->next = 0;
+    if (!is_start && !lines->decoder) {
+        return read_into(lines, &lines->held, PIECE);
+    }
+    DPT_TRY(read_into(lines, &lines->wide, is_start ? FIRST_PIECE : PIECE));
+    dpt_bytes wide = dpt_buffer_bytes(&lines->wide);
+    DPT_TRY(is_start ? dpt_decoder_open(lines->decoder_pool, &wide, &lines->decoder) : NULL);
+    DPT_TRY(lines->decoder ? dpt_decode(lines->decoder, &wide, lines->drained, &lines->held)
+                           : dpt_buffer_add(&lines->held, wide.data, wide.size));
+    keep_end(&lines->wide, lines->decoder ? wide.size : 0);
     return NULL;
 }
 
 dpt_error *dpt_lines_next(dpt_lines *lines)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    dpt_buffer *line = &lines->line;
-    int last = -1;
-    line->size = 0;
+    size_t size = 0;
     lines->number++;
-    DPT_TRY(dpt_check_not_stopped());
-    DPT_TRY(read_characters(lines, &last));
-    if (last == 0) {
-        return dpt_fail("line %" PRId64 " holds a zero byte, so this is not UTF-8 text",
-                        lines->number);
-    }
-    if (last == '\r') {
-        int next = gzgetc(lines->file);
-        if (next >= 0 && next != '\n') {
-            gzungetc(next, lines->file);
+    for (;;) {
+        size += strcspn(lines->held.data + lines->next + size, "\r\n");
+        if (size > DPT_LONGEST_RECORD) {
+            return dpt_fail("line %" PRId64 " is longer than %d MiB; is this a text file?",
+                            lines->number, DPT_LONGEST_RECORD >> 20);
         }
+        /* An ending may have a second character. */
+        if (lines->drained || lines->next + size + 1 < lines->held.size) {
+            break;
+        }
+        DPT_TRY(read_more(lines));
     }
-    if (lines->number == 1 && strncmp(line->data, byte_order_mark, 3) == 0) {
-        line->size -= 3;
-        memmove(line->data, line->data + 3, line->size + 1);
+    char *end = lines->held.data + lines->next + size;
+    bool is_last = lines->next + size == lines->held.size;
+    if (!*end && !is_last) {
+        return dpt_fail("line %" PRId64 " holds a zero byte, so this is not text", lines->number);
     }
-    lines->ended = last < 0 && line->size == 0;
-    return last < 0 ? check_end(lines) : NULL;
+    lines->text = end - size;
+    lines->size = size;
+    lines->ended = is_last && size == 0;
+    lines->next += size + !is_last + (end[0] == '\r' && end[1] == '\n');
+    *end = '\0';
+    return NULL;
 }
 
-dpt_error *dpt_lines_rewind(dpt_lines *lines)
+void dpt_lines_rewind(dpt_lines *lines)
 {
-    lines->number = 0;
-    lines->ended = false;
-    return gzrewind(lines->file) == 0 ? NULL : dpt_fail_system("cannot read it again");
+    dpt_pool_clear(lines->decoder_pool);
+    dpt_inflow_rewind(lines->file);
+    *lines = (dpt_lines){.file = lines->file,
+                         .decoder_pool = lines->decoder_pool,
+                         .wide = {lines->wide.pool, lines->wide.data, 0},
+                         .held = {lines->held.pool, lines->held.data, 0}};
+    *lines->held.data = '\0';
 }

@@ -1,18 +1,26 @@
-/* Reads a text file line by line: gzip-compressed or not, with any line ending. */
+/* Reads a text file line by line: gzip-compressed or not, in UTF-8, -16 or -32, with any ending. */
 #ifndef DPT_IMPORT_LINES_H
 #define DPT_IMPORT_LINES_H
 
-#include "base/pool.h"
+#include "format/unicode.h"
+#include "import/inflow.h"
 
 typedef struct dpt_lines {
-    dpt_buffer line; /* without its ending */
-    int64_t number;  /* from 1 */
-    bool ended;      /* so that there is no line */
-    struct gzFile_s *file;
+    char *text; /* UTF-8 without its ending, and the caller's to change until the next line */
+    size_t size;
+    int64_t number; /* from 1 */
+    bool ended;     /* so that there is no line */
+
+    dpt_inflow *file;
+    dpt_pool *decoder_pool;
+    dpt_decoder *decoder;
+    dpt_buffer wide, held;
+    size_t next; /* within what is held */
+    bool drained;
 } dpt_lines;
 
 DPT_CHECKED dpt_error *dpt_lines_open(dpt_pool *pool, const char *path, dpt_lines *lines);
 DPT_CHECKED dpt_error *dpt_lines_next(dpt_lines *lines);
-DPT_CHECKED dpt_error *dpt_lines_rewind(dpt_lines *lines);
+void dpt_lines_rewind(dpt_lines *lines);
 
 #endif

@@ -1,6 +1,9 @@
 /* Integers stay integers, in the smallest type that holds them, with their scaling beside them. */
 #include "import/nc.h"
 
+#include "import/limits.h"
+#include "job/signals.h"
+
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -114,6 +117,7 @@ static dpt_error *read_raw(struct values *values, int64_t sample)
     for (int axis = 0; axis < variable->shape.axes; axis++) {
         counts[axis] = axis > 0 || values->whole ? (size_t)variable->shape.size[axis] : 1;
     }
+    DPT_TRY(dpt_check_not_stopped());
     DPT_TRY(dpt_nc_check(
         nc_get_vara_double(variable->group, variable->id, starts, counts, values->raw)));
     for (int64_t i = 0; i < values->count; i++) {
@@ -190,12 +194,13 @@ dpt_error *dpt_nc_values(dpt_pool *pool, const dpt_nc_variable *variable, bool w
     DPT_TRY(DPT_NEW(pool, values, 1));
     *values = (struct values){.variable = *variable, .whole = whole};
     *source =
-        (dpt_source){{.shape = whole ? variable->shape : dpt_shape_drop_first(variable->shape)},
-                     whole ? 1 : variable->shape.size[0],
-                     read_sample,
-                     values};
+        (dpt_source){.field.shape = whole ? variable->shape : dpt_shape_drop_first(variable->shape),
+                     .samples = whole ? 1 : variable->shape.size[0],
+                     .read = read_sample,
+                     .state = values};
     dpt_field *field = &source->field;
     values->count = dpt_shape_count(field->shape);
+    DPT_TRY(dpt_check_sample_size(field->shape, DPT_F64));
     read_conventions(values);
     DPT_TRY(DPT_NEW(pool, values->raw, values->count));
     DPT_TRY(DPT_NEW(pool, values->stored, (size_t)values->count * sizeof(double)));

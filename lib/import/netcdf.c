@@ -1,10 +1,12 @@
 /* NetCDF-3 and -4: which variable a part names, and the time of its frames. */
 #include "base/calendar.h"
 #include "base/text.h"
+#include "import/limits.h"
 #include "import/nc.h"
 
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 struct clock {
     dpt_source counts;
@@ -160,22 +162,56 @@ static dpt_error *open_time(dpt_pool *pool, const dpt_nc_variable *time, dpt_sou
             "%s has the units '%s', not UNIT since YEAR-MONTH-DAY; pack the field time yourself",
             time->name, text.text);
     }
-    *source = (dpt_source){{.dtype = DPT_F64}, clock->counts.samples, read_time, clock};
+    *source = (dpt_source){.field.dtype = DPT_F64,
+                           .samples = clock->counts.samples,
+                           .read = read_time,
+                           .state = clock};
     return NULL;
 }
 
-dpt_error *dpt_netcdf_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+/* The library makes up the values that were never written, however many a variable claims. */
+static dpt_error *check_is_stored(const char *path, const dpt_nc_variable *variable)
 {
-    int file;
+    struct stat status;
+    size_t size = 1;
+    nc_inq_type(variable->group, variable->type, NULL, &size);
+    return stat(path, &status) == 0
+               ? dpt_check_array_swelling((double)dpt_shape_count(variable->shape) * (double)size,
+                                          (double)status.st_size)
+               : NULL;
+}
+
+static dpt_error *open_variable(dpt_pool *pool, int file, dpt_source_request request,
+                                dpt_source *source)
+{
     dpt_nc_variable variable = {0};
     dpt_nc_variable time = {0};
     bool one_frame;
-    DPT_TRY(dpt_nc_open_file(pool, request.path, &file));
     DPT_TRY(find_variable(pool, file, request.part, &variable));
+    DPT_TRY(dpt_context(check_is_stored(request.path, &variable), "%s", variable.name));
     bool has_time = find_time(&variable, &time, &one_frame);
     DPT_TRY(has_time ? NULL : check_time_is_first(&variable));
     if (request.aspect == DPT_TIMES) {
         return has_time ? open_time(pool, &time, source) : NULL;
     }
     return dpt_context(dpt_nc_values(pool, &variable, one_frame, source), "%s", variable.name);
+}
+
+dpt_error *dpt_netcdf_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    int file;
+    dpt_names all = {0};
+    DPT_TRY(dpt_nc_open_file(pool, request.path, &file));
+    if (!request.offers) {
+        return open_variable(pool, file, request, source);
+    }
+    DPT_TRY(list_variables(pool, file, "", &all, &(dpt_names){0}, &(int){0}));
+    for (int64_t i = 0; i < all.count; i++) {
+        DPT_SCOPED_POOL(scratch);
+        dpt_source part;
+        request.part = all.items[i];
+        DPT_TRY(dpt_offer(request.offers, request.part,
+                          open_variable(scratch, file, request, &part), &part));
+    }
+    return NULL;
 }

@@ -2,14 +2,14 @@
  *
  * nifticlib reads the header. The data is read here, because the library fills a short file up with
  * zeros, and turns NaN into 0. */
-#include "base/log.h"
 #include "base/text.h"
+#include "import/inflow.h"
+#include "import/limits.h"
 #include "import/source.h"
 
 #include <math.h>
 #include <nifti2_io.h>
 #include <string.h>
-#include <zlib.h>
 
 /* The directions that axes point to, in the order of nifticlib's codes. */
 static const char directions[] = "RLAPSI";
@@ -55,80 +55,97 @@ static void orient(struct volume *volume, dpt_source_request request, dpt_field 
 {
     const int64_t sizes[3] = {field->shape.size[1], field->shape.size[2], field->shape.size[3]};
     const int64_t strides[3] = {1, sizes[0], sizes[0] * sizes[1]};
-    dpt_cohort *cohort = request.cohort;
-    char own[sizeof cohort->orientation] = "";
+    char own[sizeof field->orientation] = "";
     find_orientation(volume->header, own);
-    if (!*cohort->orientation) {
-        memcpy(cohort->orientation, own, sizeof own);
-    }
+    const char *wanted = request.orientation && *request.orientation ? request.orientation : own;
     for (int axis = 0; axis < 3; axis++) {
         int from = axis;
         for (int other = 0; *own && other < 3; other++) {
-            from = dpt_body_axis(own[other]) == dpt_body_axis(cohort->orientation[axis]) ? other
-                                                                                         : from;
+            from = dpt_body_axis(own[other]) == dpt_body_axis(wanted[axis]) ? other : from;
         }
-        bool flipped = *own && own[from] != cohort->orientation[axis];
+        bool flipped = *own && own[from] != wanted[axis];
         field->shape.size[1 + axis] = sizes[from];
         volume->strides[axis] = flipped ? -strides[from] : strides[from];
         volume->origin += flipped ? (sizes[from] - 1) * strides[from] : 0;
     }
     if (*own) {
-        memcpy(field->orientation, cohort->orientation, sizeof own);
+        memcpy(field->orientation, wanted, sizeof own);
     }
-    if (request.first_look && !*own && cohort->unoriented++ == 0) {
-        cohort->first_unoriented = dpt_phrase_of("%s", request.path);
+    if (request.findings) {
+        request.findings->is_volume = true;
+        request.findings->is_analyze = volume->header->nifti_type == NIFTI_FTYPE_ANALYZE;
+        memcpy(request.findings->orientation, own, sizeof own);
     }
-    if (request.first_look && *own && strcmp(own, cohort->orientation) != 0 &&
-        cohort->turned++ == 0) {
-        cohort->first_turned = dpt_phrase_of("%s (%s)", request.path, own);
-    }
-}
-
-static void close_file(void *file)
-{
-    gzclose(file);
 }
 
 static dpt_error *read_stored(dpt_pool *pool, const nifti_image *header, size_t size,
                               uint8_t **stored)
 {
     enum { PIECE = 1 << 24 };
-    gzFile file = gzopen(header->iname, "rbe");
-    if (!file) {
-        return dpt_fail_system("cannot open %s", header->iname);
-    }
-    DPT_TRY(dpt_pool_defer(pool, close_file, file));
+    dpt_inflow *file;
+    DPT_TRY(dpt_inflow_open(pool, header->iname, &file));
     size_t done = 0;
     /* Room grows with what arrives, so that a header that lies allocates little. */
-    for (int got = gzseek(file, header->iname_offset, SEEK_SET) >= 0;
-         got > 0 && done<size; done += got> 0 ? (size_t)got : 0) {
-        unsigned wanted = (unsigned)dpt_min(PIECE, (int64_t)(size - done));
+    for (size_t wanted = 0, got = 0; got == wanted && done < size;) {
+        int64_t before = header->iname_offset - file->given;
+        wanted = (size_t)dpt_min(PIECE, before > 0 ? before : (int64_t)(size - done));
         DPT_TRY(DPT_RESERVE(pool, *stored, done + wanted));
-        got = gzread(file, *stored + done, wanted);
+        DPT_TRY(dpt_inflow_read(file, *stored + done, wanted, &got));
+        done += before > 0 ? 0 : got;
     }
-    gzgetc(file); /* reaches the checksum */
-    int status;
-    const char *reason = gzerror(file, &status);
-    if (done < size && (status == Z_OK || status == Z_BUF_ERROR)) {
+    if (done < size) {
         return dpt_fail("cut short: it has %zu bytes of voxels where its header says %zu", done,
                         size);
     }
-    return status == Z_OK ? NULL : dpt_fail("damaged: %s", reason);
+    char rest[1 << 12]; /* reaches the checksum */
+    return dpt_inflow_read(file, rest, sizeof rest, &(size_t){0});
+}
+
+/* Inlined for each size of a voxel. The file's rows and the sample's run along different axes, so
+ * it goes in tiles that stay in the cache. */
+__attribute__((always_inline)) static inline void arrange_plane(const struct volume *volume,
+                                                                dpt_shape shape, size_t size,
+                                                                const uint8_t *from, uint8_t *to)
+{
+    enum { TILE = 32 };
+    int64_t along_i = volume->strides[0] * (int64_t)size;
+    int64_t along_k = volume->strides[2] * (int64_t)size;
+    for (int64_t first = 0; first < shape.size[3]; first += TILE) {
+        int64_t end = dpt_min(first + TILE, shape.size[3]);
+        for (int64_t i = 0; i < shape.size[1]; i++) {
+            uint8_t *row = to + (size_t)(i * shape.size[2] * shape.size[3]) * size;
+            for (int64_t k = first; k < end; k++) {
+                memcpy(row + (size_t)k * size, from + i * along_i + k * along_k, size);
+            }
+        }
+    }
 }
 
 static void arrange(const struct volume *volume, dpt_shape shape, size_t size,
                     const uint8_t *stored)
 {
-    uint8_t *next = volume->values;
     int64_t voxels = shape.size[1] * shape.size[2] * shape.size[3];
-    for (int64_t row = 0; row < shape.size[0] * shape.size[1] * shape.size[2]; row++) {
-        int64_t at = row / (shape.size[1] * shape.size[2]) * voxels + volume->origin +
-                     row / shape.size[2] % shape.size[1] * volume->strides[0] +
-                     row % shape.size[2] * volume->strides[1];
-        for (int64_t k = 0; k < shape.size[3]; k++, at += volume->strides[2], next += size) {
-            memcpy(next, stored + (size_t)at * size, size);
+    for (int64_t plane = 0; plane < shape.size[0] * shape.size[2]; plane++) {
+        int64_t channel = plane / shape.size[2] * voxels;
+        int64_t j = plane % shape.size[2];
+        const uint8_t *from =
+            stored + (size_t)(channel + volume->origin + j * volume->strides[1]) * size;
+        uint8_t *to = volume->values + (size_t)(channel + j * shape.size[3]) * size;
+        if (size == 1) {
+            arrange_plane(volume, shape, 1, from, to);
+        } else if (size == 2) {
+            arrange_plane(volume, shape, 2, from, to);
+        } else if (size == 4) {
+            arrange_plane(volume, shape, 4, from, to);
+        } else {
+            arrange_plane(volume, shape, 8, from, to);
         }
     }
+}
+
+static bool is_scaled(const struct volume *volume)
+{
+    return volume->scaling.scale != 1 || volume->scaling.offset != 0;
 }
 
 static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
@@ -148,7 +165,7 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     DPT_TRY(DPT_RESERVE(volume->pool, volume->values, (size_t)count * size));
     arrange(volume, field->shape, size, stored);
     *cell = (dpt_cell){.values = volume->values, .count = count, .scaling = &volume->scaling};
-    if (dpt_dtype_is_float(field->dtype)) {
+    if (dpt_dtype_is_float(field->dtype) && is_scaled(volume)) {
         dpt_unscale(field->dtype, volume->values, field->dtype, *cell);
     }
     cell->scaling = field->scaled ? cell->scaling : NULL;
@@ -170,16 +187,12 @@ dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source
     nifti_set_debug_level(0);
     *volume = (struct volume){.pool = pool, .header = nifti_image_read(request.path, 0)};
     const nifti_image *header = volume->header;
-    if (!header || header->nifti_type == NIFTI_FTYPE_ASCII || header->iname_offset < 0) {
+    if (!header || header->nifti_type == NIFTI_FTYPE_ASCII || header->iname_offset < 0 ||
+        header->iname_offset > DPT_LARGEST_SAMPLE) {
         nifti_image_free(volume->header);
         return dpt_fail("its NIfTI header is missing or damaged");
     }
     DPT_TRY(dpt_pool_defer(pool, free_header, volume->header));
-    if (header->nifti_type == NIFTI_FTYPE_ANALYZE && request.first_look &&
-        request.cohort->unoriented == 0) {
-        dpt_warn("%s is Analyze and not NIfTI, so any scale factor that SPM gave it is not applied",
-                 request.path);
-    }
     if (strcmp(header->fname, header->iname) == 0) {
         /* An offset of 0 means the first place that the standard allows. */
         int64_t least = header->iname_offset == sizeof(nifti_2_header)
@@ -194,11 +207,11 @@ dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source
     }
     DPT_TRY(dpt_shape_check(stored));
     int64_t channels = stored.size[3] * stored.size[4] * stored.size[5] * stored.size[6];
-    *source =
-        (dpt_source){{.shape = DPT_SHAPE(channels, stored.size[0], stored.size[1], stored.size[2])},
-                     1,
-                     read_sample,
-                     volume};
+    *source = (dpt_source){.field.shape =
+                               DPT_SHAPE(channels, stored.size[0], stored.size[1], stored.size[2]),
+                           .samples = 1,
+                           .read = read_sample,
+                           .state = volume};
     DPT_TRY(find_type(header->datatype, &source->field.dtype));
     orient(volume, request, &source->field);
 
@@ -207,7 +220,6 @@ dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source
         volume->scaling.scale = header->scl_slope;
         volume->scaling.offset = isfinite(header->scl_inter) ? header->scl_inter : 0;
     }
-    source->field.scaled = !dpt_dtype_is_float(source->field.dtype) &&
-                           (volume->scaling.scale != 1 || volume->scaling.offset != 0);
+    source->field.scaled = !dpt_dtype_is_float(source->field.dtype) && is_scaled(volume);
     return NULL;
 }

@@ -4,17 +4,28 @@
 
 #include "data/writer.h"
 #include "import/input.h"
+#include "job/ledger.h"
 
 typedef struct dpt_pack {
+    dpt_pool *pool;
+    dpt_pack_options *options;
     dpt_schema schema;
     dpt_input *inputs; /* of each field */
+    bool has_table;
+    uint64_t mark; /* of the options, and of each file's name, size and times */
 } dpt_pack;
 
-/* Surveys operands of the form NAME=FILE[:PART]. The options must outlive the pack. */
+/* Finds the files of operands of the form NAME=FILE[:PART]. The options must outlive the pack. */
 DPT_CHECKED dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
                                      dpt_pack_options *options, dpt_pack *pack);
 
-/* Adds every sample but the bad records, unless values are missing and nothing fills them. */
-DPT_CHECKED dpt_error *dpt_pack_write(dpt_pack *pack, dpt_writer *writer);
+/* Completes the schema, and checks that the fields fit each other. The ledger may be NULL. */
+DPT_CHECKED dpt_error *dpt_pack_survey(dpt_pack *pack, dpt_ledger *ledger);
+
+/* Adds these rows but the bad records, unless values are missing and nothing fills them. */
+DPT_CHECKED dpt_error *dpt_pack_write(dpt_pack *pack, dpt_range rows, dpt_writer *writer);
+
+/* Once the inputs have counted all missing values: fails on those, or says what was done. */
+DPT_CHECKED dpt_error *dpt_pack_conclude(const dpt_pack *pack);
 
 #endif

@@ -123,6 +123,6 @@ dpt_error *dpt_png_open(dpt_pool *pool, dpt_source_request request, dpt_source *
         return dpt_fail("not a whole PNG file: it is too small for an image of %s",
                         dpt_shape_phrase(field.shape).text);
     }
-    *source = (dpt_source){field, 1, read_sample, picture};
+    *source = (dpt_source){.field = field, .samples = 1, .read = read_sample, .state = picture};
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/blend.h"
 #include "base/text.h"
 #include "data/match.h"
+#include "import/limits.h"
 
 struct resizer {
     dpt_source original;
@@ -89,12 +90,13 @@ dpt_error *dpt_resize(dpt_pool *pool, dpt_shape sizes, bool nearest, dpt_source 
     *resizer = (struct resizer){.original = *source, .nearest = nearest};
     field.dtype = DPT_F32;
     field.scaled = false;
-    DPT_TRY(dpt_shape_check(largest));
+    DPT_TRY(dpt_check_sample_size(largest, DPT_F32));
     DPT_TRY(dpt_adapter_open(pool, &source->field, &field, &resizer->adapter));
     for (int i = 0; i < DPT_COUNT(resizer->rooms); i++) {
         DPT_TRY(DPT_NEW(pool, resizer->rooms[i], dpt_shape_count(largest)));
     }
     field.shape = resized;
-    *source = (dpt_source){field, source->samples, read_sample, resizer};
+    *source = (dpt_source){
+        .field = field, .samples = source->samples, .read = read_sample, .state = resizer};
     return NULL;
 }

@@ -17,6 +17,8 @@ typedef struct dpt_rows dpt_rows;
 struct dpt_rows {
     dpt_error *(*next)(dpt_rows *rows, dpt_row *row);
     dpt_error *(*rewind)(dpt_rows *rows);
+    /* Where a format has it: rewinds to a later line, above which there may be only titles. */
+    dpt_error *(*lower)(dpt_rows *rows, bool *found);
     const char *noun; /* what the format calls a column */
     bool decimal_commas;
 };

@@ -19,8 +19,12 @@ struct reader {
 
 static dpt_error *read_record(struct reader *reader, int64_t sample)
 {
-    DPT_TRY(sample == 0 ? dpt_sdf_rewind(&reader->sdf) : NULL);
-    DPT_TRY(dpt_sdf_next(&reader->sdf));
+    if (sample < reader->sdf.number) {
+        dpt_sdf_rewind(&reader->sdf);
+    }
+    do {
+        DPT_TRY(dpt_sdf_next(&reader->sdf));
+    } while (!reader->sdf.ended && reader->sdf.number <= sample);
     return reader->sdf.ended ? dpt_fail("it changed while it was being read") : NULL;
 }
 
@@ -56,10 +60,6 @@ static dpt_error *read_molecule(dpt_source *source, int64_t sample, dpt_cell *ce
     struct reader *reader = source->state;
     dpt_molecule molecule;
     DPT_TRY(read_record(reader, sample));
-    *cell = (dpt_cell){0};
-    if (dpt_is_dropped(reader->request.screening, reader->request.first_row + sample)) {
-        return NULL;
-    }
     DPT_TRY(dpt_molfile_parse(&reader->molfile, &molecule));
     return dpt_molecule_store(molecule, &reader->cell, cell);
 }
@@ -67,15 +67,17 @@ static dpt_error *read_molecule(dpt_source *source, int64_t sample, dpt_cell *ce
 /* Takes over the fault. */
 static dpt_error *drop(const struct reader *reader, int64_t sample, dpt_error *fault)
 {
-    dpt_screening *screening = reader->request.screening;
+    static int warnings;
+    dpt_findings *findings = reader->request.findings;
     dpt_error *error =
-        screening->skip_bad
-            ? DPT_RESERVE(screening->pool, screening->bad_rows, screening->bad_count + 1)
+        reader->request.screening->skip_bad
+            ? DPT_RESERVE(findings->pool, findings->bad_samples, findings->bad_count + 1)
             : dpt_fail("%s; --skip-bad drops such records", fault->message);
     if (!error) {
-        screening->bad_rows[screening->bad_count++] = reader->request.first_row + sample;
+        findings->bad_samples[findings->bad_count++] = sample;
     }
-    if (!error && screening->bad_count <= MOST_WARNINGS) {
+    if (!error && warnings < MOST_WARNINGS) {
+        warnings++;
         dpt_warn("%s: %s", reader->request.path, fault->message);
     }
     dpt_error_free(fault);
@@ -84,23 +86,25 @@ static dpt_error *drop(const struct reader *reader, int64_t sample, dpt_error *f
 
 static dpt_error *screen(struct reader *reader, dpt_source *source)
 {
-    dpt_screening *screening = reader->request.screening;
     dpt_molecule molecule;
+    dpt_cell cell;
     dpt_error *fault = dpt_molfile_parse(&reader->molfile, &molecule);
-    if (!fault && screening->needs_3d && !molecule.is_3d) {
+    if (!fault && reader->request.screening->needs_3d && !molecule.is_3d) {
         fault = dpt_sdf_blame(&reader->sdf, 0, dpt_fail("it has no 3-D coordinates"));
     }
     if (fault) {
         return drop(reader, source->samples, fault);
     }
-    screening->flat += !molecule.is_3d;
+    DPT_TRY(dpt_molecule_store(molecule, &reader->cell, &cell));
+    reader->request.findings->flat += !molecule.is_3d;
+    source->values += cell.count;
     source->field.shape.size[0] = dpt_max(source->field.shape.size[0], molecule.atom_count);
     return NULL;
 }
 
 static dpt_error *survey(struct reader *reader, dpt_source *source)
 {
-    bool screens = source->field.layout == DPT_MOLECULE && reader->request.first_look;
+    bool screens = source->field.layout == DPT_MOLECULE && reader->request.findings;
     for (;; source->samples++) {
         DPT_TRY(dpt_sdf_next(&reader->sdf));
         if (reader->sdf.ended) {
@@ -110,23 +114,44 @@ static dpt_error *survey(struct reader *reader, dpt_source *source)
     }
 }
 
-dpt_error *dpt_sdf_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+static dpt_error *open_records(dpt_pool *pool, dpt_source_request request, bool titles,
+                               dpt_source *source)
 {
-    bool titles = request.aspect != DPT_CONTENT || (request.verbatim && !request.part);
-    if (!titles && (request.part || strcmp(request.field, "x") != 0)) {
-        return dpt_sdf_fields_open(pool, request, source);
-    }
     struct reader *reader;
     DPT_TRY(DPT_NEW(pool, reader, 1));
     *reader = (struct reader){.request = request, .cell.pool = pool};
     DPT_TRY(dpt_sdf_start(pool, request.path, &reader->sdf));
-    if (titles) {
-        DPT_TRY(dpt_file_id(pool, request, &reader->file_id));
-        *source = (dpt_source){
-            {.layout = DPT_TEXT, .dtype = DPT_U8}, request.known_samples, read_title, reader};
-        return source->samples ? NULL : survey(reader, source);
+    *source = (dpt_source){.field = titles ? (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8}
+                                           : dpt_molecule_field(1),
+                           .samples = request.known.samples,
+                           .read = titles ? read_title : read_molecule,
+                           .state = reader};
+    DPT_TRY(titles ? dpt_file_id(pool, request, &reader->file_id)
+                   : dpt_molfile_new(pool, &reader->sdf, request.screening->most_atoms,
+                                     &reader->molfile));
+    return source->samples ? NULL : survey(reader, source);
+}
+
+static dpt_error *offer_all(dpt_pool *pool, dpt_source_request request)
+{
+    const dpt_screening lenient = {.most_atoms = DPT_MOST_ATOMS, .skip_bad = true};
+    dpt_findings findings = {.pool = pool};
+    dpt_source source;
+    dpt_source_request screened = {
+        .path = request.path, .screening = &lenient, .findings = &findings};
+    DPT_TRY(open_records(pool, screened, false, &source));
+    DPT_TRY(dpt_offer(request.offers, "", NULL, &source));
+    return dpt_sdf_fields_open(pool, request, &source);
+}
+
+dpt_error *dpt_sdf_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
+{
+    if (request.offers) {
+        return offer_all(pool, request);
     }
-    *source = (dpt_source){dpt_molecule_field(1), 0, read_molecule, reader};
-    DPT_TRY(dpt_molfile_new(pool, &reader->sdf, request.screening->most_atoms, &reader->molfile));
-    return survey(reader, source);
+    bool titles =
+        request.aspect != DPT_CONTENT || (request.reading == DPT_AS_NAMES && !request.part);
+    return !titles && (request.part || strcmp(request.field, "x") != 0)
+               ? dpt_sdf_fields_open(pool, request, source)
+               : open_records(pool, request, titles, source);
 }

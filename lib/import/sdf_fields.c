@@ -1,5 +1,6 @@
 /* The data fields of an SDF file as a table: a column for each name, and a row for each record. */
 #include "base/text.h"
+#include "import/limits.h"
 #include "import/rows.h"
 #include "import/sdf_records.h"
 
@@ -66,7 +67,8 @@ static dpt_error *start_over(dpt_rows *rows)
 {
     struct fields *fields = (struct fields *)rows;
     fields->titled = false;
-    return dpt_sdf_rewind(&fields->sdf);
+    dpt_sdf_rewind(&fields->sdf);
+    return NULL;
 }
 
 static dpt_error *find_names(dpt_pool *pool, struct fields *fields)
@@ -83,7 +85,7 @@ static dpt_error *find_names(dpt_pool *pool, struct fields *fields)
                         ? dpt_names_intern(pool, &fields->names, text, name.size, &position)
                         : NULL);
         }
-    } while (!sdf->ended);
+    } while (!sdf->ended && fields->names.count <= DPT_MOST_NAMES);
     return start_over(&fields->rows);
 }
 
@@ -94,6 +96,9 @@ dpt_error *dpt_sdf_fields_open(dpt_pool *pool, dpt_source_request request, dpt_s
     fields->rows = (dpt_rows){.next = next_row, .rewind = start_over, .noun = "data field"};
     DPT_TRY(dpt_sdf_start(pool, request.path, &fields->sdf));
     DPT_TRY(find_names(pool, fields));
+    if (fields->names.count == 0 && request.offers) {
+        return NULL;
+    }
     if (fields->names.count == 0) {
         return dpt_fail("it has no data fields, and only x holds molecules; take %s from a table",
                         request.field);

@@ -1,12 +1,13 @@
 #include "import/sdf_records.h"
 
 #include "base/text.h"
+#include "import/limits.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-enum { LONGEST_RECORD = 64 << 20, HEADER_LINES = 3 };
+enum { HEADER_LINES = 3 };
 
 dpt_error *dpt_sdf_start(dpt_pool *pool, const char *path, dpt_sdf *sdf)
 {
@@ -16,23 +17,23 @@ dpt_error *dpt_sdf_start(dpt_pool *pool, const char *path, dpt_sdf *sdf)
 
 static dpt_error *read_text(dpt_sdf *sdf)
 {
-    const dpt_buffer *line = &sdf->file.line;
+    const dpt_lines *line = &sdf->file;
     for (;; sdf->count++) {
         DPT_TRY(dpt_lines_next(&sdf->file));
-        sdf->closed = dpt_starts_with(line->data, "$$$$");
+        sdf->closed = dpt_starts_with(line->text, "$$$$");
         if (sdf->closed || sdf->file.ended) {
             return NULL;
         }
         size_t size = line->size;
-        while (size && isspace((unsigned char)line->data[size - 1])) {
+        while (size && isspace((unsigned char)line->text[size - 1])) {
             size--;
         }
-        DPT_TRY(dpt_buffer_add(&sdf->text, line->data, size));
-        DPT_TRY(dpt_buffer_add(&sdf->text, "", 1));
-        if (sdf->text.size > LONGEST_RECORD) {
+        line->text[size] = '\0';
+        DPT_TRY(dpt_buffer_add(&sdf->text, line->text, size + 1));
+        if (sdf->text.size > DPT_LONGEST_RECORD) {
             return dpt_fail("no $$$$ line follows line %" PRId64
-                            " within %d MB; is it an SDF file?",
-                            sdf->first_line, LONGEST_RECORD >> 20);
+                            " within %d MiB; is it an SDF file?",
+                            sdf->first_line, DPT_LONGEST_RECORD >> 20);
         }
     }
 }
@@ -53,10 +54,10 @@ dpt_error *dpt_sdf_next(dpt_sdf *sdf)
     return NULL;
 }
 
-dpt_error *dpt_sdf_rewind(dpt_sdf *sdf)
+void dpt_sdf_rewind(dpt_sdf *sdf)
 {
     sdf->number = 0;
-    return dpt_lines_rewind(&sdf->file);
+    dpt_lines_rewind(&sdf->file);
 }
 
 int dpt_sdf_find_end(const dpt_sdf *sdf, int line)

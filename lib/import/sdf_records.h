@@ -21,7 +21,7 @@ typedef struct dpt_sdf {
 
 DPT_CHECKED dpt_error *dpt_sdf_start(dpt_pool *pool, const char *path, dpt_sdf *sdf);
 DPT_CHECKED dpt_error *dpt_sdf_next(dpt_sdf *sdf);
-DPT_CHECKED dpt_error *dpt_sdf_rewind(dpt_sdf *sdf);
+void dpt_sdf_rewind(dpt_sdf *sdf);
 
 /* The record's first line that is "M  END" from `line` on, or its count of lines. */
 int dpt_sdf_find_end(const dpt_sdf *sdf, int line);

@@ -6,12 +6,18 @@
 
 typedef struct dpt_source dpt_source;
 
+/* What a source usually reads at a time. */
+enum { DPT_BLOCK_BYTES = 4 << 20 };
+
 struct dpt_source {
     dpt_field field; /* without a name or classes: categories come as text, empty where missing */
     int64_t samples;
-    /* Samples are read in order, perhaps several times over. A cell lasts until the next read. */
+    /* In any order, but going back may cost a pass over the file. A cell lasts until the next. */
     dpt_error *(*read)(dpt_source *source, int64_t sample, dpt_cell *cell);
     void *state;
+    int64_t values;      /* of all its cells, where it is sparse or holds molecules */
+    int64_t adjacent;    /* samples that follow the cell last read in memory, as far as it says */
+    int64_t block_bytes; /* to read at a time, or 0; it may be set until the first read */
 };
 
 /* What is wanted of a part. A file that has no such thing gives no samples. */
@@ -23,35 +29,58 @@ typedef enum dpt_aspect {
     DPT_TIMES,
 } dpt_aspect;
 
-/* The volumes of one command are all turned to one orientation: the first that is met. */
-typedef struct dpt_cohort {
-    char orientation[4];
-    int64_t turned, unoriented;
-    dpt_phrase first_turned, first_unoriented;
-} dpt_cohort;
+/* How a table's cells are taken. Names and classes may look like numbers. */
+typedef enum dpt_reading { DPT_AS_WRITTEN, DPT_AS_CLASSES, DPT_AS_NAMES } dpt_reading;
 
 /* Which molecules a command takes, and which rows it drops from every field. */
 typedef struct dpt_screening {
     int64_t most_atoms;
     bool needs_3d, skip_bad;
-    dpt_pool *pool;
     int64_t *bad_rows, bad_count; /* ascending */
-    int64_t flat;                 /* of the molecules that are kept */
 } dpt_screening;
+
+/* What the first look at a file finds, beyond its field. Starts as {.pool}. */
+typedef struct dpt_findings {
+    dpt_pool *pool;
+    int64_t *bad_samples, bad_count;
+    int64_t flat; /* of the molecules that are kept */
+    bool is_volume, is_analyze;
+    char orientation[4]; /* of a volume before it is turned; empty if unknown */
+} dpt_findings;
+
+/* What a PART could name. Starts as {.pool}. */
+typedef struct dpt_offers {
+    dpt_pool *pool;
+    struct dpt_offer {
+        dpt_field field; /* its name is empty where no PART is needed; it has no features */
+        int64_t samples;
+        bool has_features;
+        char *fault; /* why it cannot be packed as it is, or NULL */
+    } * items;
+    int64_t count;
+} dpt_offers;
 
 typedef struct dpt_source_request {
     const char *field; /* that it is for */
     const char *path;
     const char *part; /* or NULL */
-    bool verbatim;    /* a table's cells are names, even where they look like numbers */
+    dpt_reading reading;
     dpt_aspect aspect;
-    bool named_by_path; /* as the names of the files are all the same */
-    dpt_cohort *cohort;
-    dpt_screening *screening;
+    bool named_by_path;      /* as the names of the files are all the same */
+    const char *orientation; /* that volumes are turned to; NULL or empty for their own */
+    const char *spill;       /* the directory for temporary files, or NULL */
+    const dpt_screening *screening;
     int64_t first_row; /* of the data set, before any is dropped */
     const dpt_names *known_names;
-    int64_t known_samples; /* or 0; a format may trust it, to save a pass */
-    bool first_look;       /* a file may be opened again, but is remarked on once */
+    /* From an earlier look, or 0. A format may trust it, to save a pass. */
+    struct {
+        int64_t samples;
+        dpt_layout layout;
+        dpt_dtype dtype;
+    } known;
+    dpt_findings
+        *findings;      /* only at the first look, which is also the one that remarks on a file */
+    dpt_offers *offers; /* if set, a format with parts lists them in place of opening one */
 } dpt_source_request;
 
 /* The pool owns the source and its open files. The caller adds the path to errors. */
@@ -61,19 +90,33 @@ typedef dpt_error *dpt_source_opener(dpt_pool *pool, dpt_source_request request,
 DPT_CHECKED dpt_error *dpt_source_open(dpt_pool *pool, dpt_source_request request,
                                        dpt_source *source);
 
-dpt_source_opener dpt_npy_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open, dpt_nifti_open,
-    dpt_netcdf_open, dpt_png_open, dpt_sdf_open, dpt_sdf_fields_open;
+/* Lists what a file has to offer. */
+DPT_CHECKED dpt_error *dpt_source_offers(const char *path, dpt_offers *offers);
+/* Whether a path is a file, or a directory, of a format that is known. */
+bool dpt_is_source(const char *path);
+/* Adds the other files that a source is read from. */
+DPT_CHECKED dpt_error *dpt_source_companions(dpt_pool *pool, const char *path, dpt_names *paths);
+
+dpt_source_opener dpt_npy_open, dpt_npz_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open,
+    dpt_nifti_open, dpt_netcdf_open, dpt_png_open, dpt_sdf_open, dpt_sdf_fields_open;
+
+/* Adds the paths of a 10x matrix and its two lists of names. */
+DPT_CHECKED dpt_error *dpt_tenx_files(dpt_pool *pool, const char *path, dpt_names *paths);
 
 /* Whether a sample goes with a bad record, so that its content does not matter. */
 bool dpt_is_dropped(const dpt_screening *screening, int64_t row);
 
 bool dpt_is_table(const char *path);
+bool dpt_is_volume(const char *path);
 
 /* What a file's sample goes by: its name or path, without the format's ending. */
 DPT_CHECKED dpt_error *dpt_file_id(dpt_pool *pool, dpt_source_request request, char **id);
 
 /* For formats: a source of text that is in memory already. */
 void dpt_source_of_names(const dpt_names *names, dpt_source *source);
+/* For formats: lists a part. It takes over the fault from opening that, if any. */
+DPT_CHECKED dpt_error *dpt_offer(dpt_offers *offers, const char *name, dpt_error *fault,
+                                 const dpt_source *source);
 /* Numbers repeated names as scanpy does (A, A-1, A-2), so that features can be matched. */
 DPT_CHECKED dpt_error *dpt_add_unique_name(dpt_pool *pool, dpt_names *names, const char *name);
 

@@ -1,190 +1,62 @@
 /* Columns of a table. A first pass counts the rows and finds the type. */
-#include "base/log.h"
 #include "base/text.h"
-#include "import/rows.h"
+#include "import/cells.h"
+#include "import/header.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-struct table {
-    dpt_rows *rows;
-    dpt_names titles;
-    bool has_header, verbatim;
-    int64_t *chosen, chosen_count;
-    void *values;
-    const dpt_screening *screening;
-    int64_t first_row;
-};
-
 enum { MOST_KEY_COLUMNS = 32 };
 
-/* What the chosen cells hold. */
+struct table {
+    dpt_rows *rows;
+    dpt_source_request request;
+    dpt_header header;
+    int64_t next; /* the sample that the rows stand before, or -1 until they are rewound */
+    void *values;
+};
+
+/* What some cells hold. */
 struct census {
     int64_t integers, fractions, missing, texts;
     bool wide;           /* an integer needs 64 bits */
     bool points, commas; /* occur in numbers */
-    dpt_phrase first_text;
+    char *first_text, *first_comma;
 };
 
-static bool is_missing(const char *cell)
+static dpt_error *next_row(struct table *table, dpt_row *row)
 {
-    static const char *const marks[] = {"",     "NA",  "N/A", "n/a",  "#N/A",
-                                        "<NA>", "NaN", "nan", "null", "NULL"};
-    for (int i = 0; i < DPT_COUNT(marks); i++) {
-        if (cell[0] == marks[i][0] && strcmp(cell, marks[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Spreadsheets part cells by semicolons where the comma is the decimal mark. */
-static bool parse_real(const struct table *table, const char *cell, double *value)
-{
-    const char *comma = table->rows->decimal_commas ? strchr(cell, ',') : NULL;
-    if (!comma || strlen(cell) >= sizeof(dpt_phrase)) {
-        return dpt_parse_real(cell, value);
-    }
-    return dpt_parse_real(dpt_phrase_of("%.*s.%s", (int)(comma - cell), cell, comma + 1).text,
-                          value);
-}
-
-static dpt_error *choose_one(dpt_pool *pool, struct table *table, int64_t column)
-{
-    DPT_TRY(DPT_RESERVE(pool, table->chosen, table->chosen_count + 1));
-    table->chosen[table->chosen_count++] = column;
-    return NULL;
-}
-
-static dpt_error *find_column(const struct table *table, const char *title, int64_t *column)
-{
-    *column = dpt_names_find(&table->titles, title);
-    if (*column < 0) {
-        if (table->titles.count == 1 && strchr(table->titles.items[0], ' ') &&
-            strcmp(table->rows->noun, "column") == 0) {
-            return dpt_fail("there is no column '%s': the header is one title, as spaces part only "
-                            "rows of numbers; use commas or tabs",
-                            title);
-        }
-        return dpt_fail("there is no %s '%s'; %s", table->rows->noun, title,
-                        dpt_hint_among(title, &table->titles).text);
-    }
-    return NULL;
-}
-
-static dpt_error *choose_range(dpt_pool *pool, struct table *table, char *piece)
-{
-    char *dots = dpt_names_find(&table->titles, piece) < 0 ? strstr(piece, "..") : NULL;
-    if (dots) {
-        *dots = '\0';
-    }
-    int64_t first;
-    int64_t last;
-    DPT_TRY(find_column(table, piece, &first));
-    const char *last_title = dots ? dots + 2 : piece;
-    DPT_TRY(find_column(table, last_title, &last));
-    if (last < first) {
-        return dpt_fail("column '%s' comes before '%s'; turn the range round", last_title, piece);
-    }
-    for (int64_t column = first; column <= last; column++) {
-        DPT_TRY(choose_one(pool, table, column));
-    }
-    return NULL;
-}
-
-static dpt_error *choose_columns(dpt_pool *pool, struct table *table, const char *part)
-{
-    table->chosen_count = 0;
-    if (!part && table->titles.count > 1) {
-        return dpt_fail("name %ss after a colon, as a,b,c or a..c; it has %s", table->rows->noun,
-                        dpt_names_phrase(&table->titles).text);
-    }
-    int64_t whole = part ? dpt_names_find(&table->titles, part) : 0;
-    if (whole >= 0) {
-        return choose_one(pool, table, whole);
-    }
-    dpt_names pieces;
-    DPT_TRY(dpt_split(pool, part, ",", &pieces));
-    for (int64_t i = 0; i < pieces.count; i++) {
-        DPT_TRY(choose_range(pool, table, pieces.items[i]));
-    }
-    return pieces.count ? NULL : dpt_fail("'%s' names no column", part);
-}
-
-/* Titles may be consecutive integers, as pandas writes them by default, or years. */
-static bool looks_like_data(dpt_row row)
-{
-    bool all_numbers = true;
-    bool consecutive = true;
-    double previous = NAN;
-    for (int64_t i = 0; i < row.count; i++) {
-        double number;
-        if (!dpt_parse_real(row.cells[i], &number) || !isfinite(number)) {
-            all_numbers = false;
-            continue;
-        }
-        if (strchr(row.cells[i], '.')) {
-            return true;
-        }
-        consecutive &= i == 0 || number == previous + 1;
-        previous = number;
-    }
-    return all_numbers && (!consecutive || row.count == 1);
-}
-
-static dpt_error *set_titles(dpt_pool *pool, struct table *table, dpt_row first, bool has_header)
-{
-    table->titles = (dpt_names){0};
-    table->has_header = has_header;
-    for (int64_t i = 0; i < first.count; i++) {
-        dpt_phrase number = dpt_phrase_of("%" PRId64, i + 1);
-        DPT_TRY(dpt_add_unique_name(pool, &table->titles,
-                                    has_header && *first.cells[i] ? first.cells[i] : number.text));
-    }
-    return NULL;
-}
-
-static dpt_error *read_header(dpt_pool *pool, struct table *table, dpt_source_request request)
-{
-    dpt_row first;
-    DPT_TRY(table->rows->next(table->rows, &first));
-    if (first.count == 0) {
-        return dpt_fail("it has no rows");
-    }
-    DPT_TRY(dpt_context(set_titles(pool, table, first, true), "line %" PRId64, first.line));
-    dpt_error *error = choose_columns(pool, table, request.part);
-    if (!looks_like_data(first) || (request.part && !error)) {
-        return error;
-    }
-    dpt_error_free(error);
-    DPT_TRY(set_titles(pool, table, first, false));
-    DPT_TRY(dpt_context(choose_columns(pool, table, request.part),
-                        "it has no header, so its columns are numbered"));
-    if (request.first_look && request.aspect == DPT_CONTENT) {
-        dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
-                 request.path);
-    }
-    return NULL;
-}
-
-static dpt_error *next_row(struct table *table, bool first, dpt_row *row)
-{
-    if (first) {
+    if (table->next < 0) {
         DPT_TRY(table->rows->rewind(table->rows));
+        DPT_TRY(table->header.is_written ? table->rows->next(table->rows, row) : NULL);
+        table->next = 0;
     }
-    for (int i = 0; i <= (first && table->has_header); i++) {
-        DPT_TRY(table->rows->next(table->rows, row));
-    }
-    if (row->count && row->count != table->titles.count) {
-        return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64,
-                        row->line, row->count, dpt_plural(row->count), table->titles.count);
+    DPT_TRY(table->rows->next(table->rows, row));
+    table->next++;
+    int64_t width = table->header.titles.count;
+    if (row->count && row->count != width) {
+        return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64
+                        "%s",
+                        row->line, row->count, dpt_plural(row->count), width,
+                        width == 1 && row->count == 2
+                            ? "; if it has a decimal comma, add the line sep=; at the top"
+                            : "");
     }
     return NULL;
 }
 
-static void count_cell(struct census *census, const struct table *table, dpt_row row,
-                       int64_t column)
+static dpt_error *note_cell(dpt_pool *pool, const struct table *table, dpt_row row, int64_t column,
+                            char **place)
+{
+    return *place ? NULL
+                  : dpt_format(pool, place, "line %" PRId64 ", %s %.60s: '%.60s'", row.line,
+                               table->rows->noun, table->header.titles.items[column],
+                               row.cells[column]);
+}
+
+static dpt_error *count_cell(dpt_pool *pool, const struct table *table, dpt_row row, int64_t column,
+                             struct census *census)
 {
     const char *cell = row.cells[column];
     int64_t integer;
@@ -192,39 +64,42 @@ static void count_cell(struct census *census, const struct table *table, dpt_row
     if (dpt_parse_integer(cell, &integer)) {
         census->integers++;
         census->wide |= integer > INT32_MAX || integer < INT32_MIN;
-    } else if (is_missing(cell)) {
-        census->missing++;
-    } else if (parse_real(table, cell, &real)) {
+    } else if (dpt_parse_real(cell, &real) && !isnan(real)) {
         census->fractions++;
-        census->points |= strchr(cell, '.') != NULL;
-        census->commas |= strchr(cell, ',') != NULL;
-    } else if (census->texts++ == 0) {
-        census->first_text =
-            dpt_phrase_of("line %" PRId64 ", %s %.60s: '%.60s' is not a number", row.line,
-                          table->rows->noun, table->titles.items[column], cell);
+        census->points = census->points || strchr(cell, '.');
+    } else if (dpt_cell_is_missing(cell, true)) {
+        census->missing++;
+    } else if (dpt_parse_cell(cell, true, &real)) {
+        census->fractions++;
+        census->commas |= !isnan(real);
+        return note_cell(pool, table, row, column, &census->first_comma);
+    } else {
+        census->texts++;
+        return note_cell(pool, table, row, column, &census->first_text);
     }
+    return NULL;
 }
 
-static dpt_error *choose_type(const struct table *table, const struct census *census,
-                              const char *path, dpt_field *field)
+static dpt_error *choose_type(const struct table *table, const struct census *census, bool single,
+                              dpt_field *field)
 {
-    bool single = table->chosen_count == 1;
-    if (table->verbatim && !single) {
-        return dpt_fail("names come from one column, not from %" PRId64, table->chosen_count);
-    }
-    if (census->points && census->commas && !table->verbatim) {
+    const char *name = table->request.field;
+    dpt_phrase way_out =
+        single && name ? dpt_phrase_of("; if these are names of classes, give --classes %s", name)
+                       : (dpt_phrase){""};
+    int64_t numbers = census->integers + census->fractions;
+    bool is_stray = !single || numbers > census->texts || (census->texts == 1 && numbers);
+    if (census->texts && !is_stray) {
+        *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
+    } else if (census->texts) {
+        return dpt_fail("%s is not a number%s", census->first_text, way_out.text);
+    } else if (census->commas && !table->rows->decimal_commas) {
+        return dpt_fail("%s may have a decimal comma or a thousands separator; save the numbers "
+                        "with points, or the table with semicolons%s",
+                        census->first_comma, way_out.text);
+    } else if (census->points && census->commas) {
         return dpt_fail(
             "some numbers have points and others commas; save them without thousands separators");
-    }
-    if (census->texts && !table->verbatim && (!single || census->fractions > census->texts)) {
-        return dpt_fail("%s", census->first_text.text);
-    }
-    if (census->texts && !table->verbatim && census->integers + census->fractions > census->texts) {
-        dpt_warn("%s: %s, so the column becomes classes although most of it is numbers", path,
-                 census->first_text.text);
-    }
-    if (census->texts || table->verbatim) {
-        *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
     } else if (census->fractions || census->missing) {
         /* Several columns feed a model. One may be a time or a key, and keeps all its digits. */
         field->dtype = single ? DPT_F64 : DPT_F32;
@@ -240,8 +115,10 @@ static bool store_number(const struct table *table, dpt_dtype dtype, int64_t ind
     void *values = table->values;
     int64_t integer = 0;
     double real = NAN;
-    bool parsed = dpt_dtype_is_float(dtype) ? is_missing(cell) || parse_real(table, cell, &real)
-                                            : dpt_parse_integer(cell, &integer);
+    bool parsed = dtype == DPT_F32 || dtype == DPT_F64
+                      ? dpt_parse_cell(cell, table->rows->decimal_commas, &real)
+                      : dpt_parse_integer(cell, &integer);
+    real = parsed ? real : NAN;
     if (dtype == DPT_F32) {
         ((float *)values)[index] = (float)real;
     } else if (dtype == DPT_F64) {
@@ -251,68 +128,112 @@ static bool store_number(const struct table *table, dpt_dtype dtype, int64_t ind
     } else {
         ((int64_t *)values)[index] = integer;
     }
-    return parsed;
+    return parsed || (dpt_dtype_is_float(dtype) && dpt_cell_is_missing(cell, true));
 }
 
 static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
 {
     struct table *table = source->state;
+    const dpt_choice *columns = &table->header.columns;
     dpt_row row = {0};
-    DPT_TRY(next_row(table, sample == 0, &row));
+    table->next = sample < table->next ? -1 : table->next;
+    do {
+        DPT_TRY(next_row(table, &row));
+    } while (row.count && table->next <= sample);
     bool as_surveyed = row.count > 0;
-    if (as_surveyed && !table->verbatim &&
-        dpt_is_dropped(table->screening, table->first_row + sample)) {
-        *cell = (dpt_cell){0};
-        return NULL;
-    }
     if (as_surveyed && source->field.layout == DPT_TEXT) {
-        const char *text = row.cells[table->chosen[0]];
-        *cell =
-            (dpt_cell){.values = text,
-                       .count = !table->verbatim && is_missing(text) ? 0 : (int64_t)strlen(text)};
+        const char *text = row.cells[columns->chosen[0]];
+        bool missing = table->request.reading != DPT_AS_NAMES && dpt_cell_is_missing(text, false);
+        *cell = (dpt_cell){.values = text, .count = missing ? 0 : (int64_t)strlen(text)};
         return NULL;
     }
-    for (int64_t i = 0; as_surveyed && i < table->chosen_count; i++) {
-        as_surveyed = store_number(table, source->field.dtype, i, row.cells[table->chosen[i]]);
+    for (int64_t i = 0; as_surveyed && i < columns->count; i++) {
+        as_surveyed = store_number(table, source->field.dtype, i, row.cells[columns->chosen[i]]);
     }
-    *cell = (dpt_cell){.values = table->values, .count = table->chosen_count};
+    *cell = (dpt_cell){.values = table->values, .count = columns->count};
     return as_surveyed ? NULL : dpt_fail("it changed while it was being read");
 }
 
-static dpt_error *take_census(struct table *table, struct census *census, int64_t *samples)
+/* With a stride of 0 all columns share one census, and with 1 each has its own. */
+static dpt_error *take_census(dpt_pool *pool, struct table *table, struct census *census,
+                              int stride, int64_t *samples)
 {
-    for (;; ++*samples) {
-        dpt_row row = {0};
-        DPT_TRY(next_row(table, *samples == 0, &row));
+    const dpt_choice *columns = &table->header.columns;
+    for (dpt_row row = {0};; ++*samples) {
+        DPT_TRY(next_row(table, &row));
         if (row.count == 0) {
-            return NULL;
+            return *samples ? NULL : dpt_fail("it has a header but no rows");
         }
-        bool counts = !dpt_is_dropped(table->screening, table->first_row + *samples);
-        for (int64_t i = 0; counts && i < table->chosen_count; i++) {
-            count_cell(census, table, row, table->chosen[i]);
+        bool counts =
+            table->request.reading == DPT_AS_WRITTEN &&
+            !dpt_is_dropped(table->request.screening, table->request.first_row + *samples);
+        for (int64_t i = 0; counts && i < columns->count; i++) {
+            DPT_TRY(count_cell(pool, table, row, columns->chosen[i], census + i * stride));
         }
     }
 }
 
+static dpt_error *offer_columns(struct table *table)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_names *titles = &table->header.titles;
+    struct census *censuses;
+    int64_t samples = 0;
+    DPT_TRY(DPT_NEW(scratch, censuses, titles->count));
+    DPT_TRY(take_census(scratch, table, censuses, 1, &samples));
+    for (int64_t i = 0; i < titles->count; i++) {
+        dpt_source column = {.samples = samples};
+        dpt_error *fault = choose_type(table, &censuses[i], true, &column.field);
+        column.field.missing = column.field.layout == DPT_DENSE ? censuses[i].missing : 0;
+        DPT_TRY(dpt_offer(table->request.offers, titles->items[i], fault, &column));
+    }
+    return NULL;
+}
+
 /* Chooses the first of the columns that have most of the known names. */
-static dpt_error *find_keys(struct table *table, const dpt_names *known, int64_t *samples)
+static dpt_error *find_keys(struct table *table, int64_t *samples)
 {
     int64_t hits[MOST_KEY_COLUMNS] = {0};
     for (dpt_row row = {0};; ++*samples) {
-        DPT_TRY(next_row(table, *samples == 0, &row));
+        DPT_TRY(next_row(table, &row));
         if (row.count == 0) {
             break;
         }
         for (int64_t i = 0; i < dpt_min(row.count, MOST_KEY_COLUMNS); i++) {
-            hits[i] += dpt_names_find(known, row.cells[i]) >= 0;
+            hits[i] += dpt_names_find(table->request.known_names, row.cells[i]) >= 0;
         }
     }
-    table->chosen_count = 1;
-    *table->chosen = 0;
+    int64_t best = 0;
     for (int i = 1; i < MOST_KEY_COLUMNS; i++) {
-        *table->chosen = hits[i] > hits[*table->chosen] ? i : *table->chosen;
+        best = hits[i] > hits[best] ? i : best;
     }
-    return NULL;
+    table->header.columns.count = 0;
+    return dpt_choose_one(&table->header.columns, best);
+}
+
+static dpt_error *survey(struct table *table, dpt_source *source)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_source_request *request = &table->request;
+    int64_t count = table->header.columns.count;
+    struct census census = {0};
+    source->field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
+    if (request->aspect == DPT_KEYS) {
+        return find_keys(table, &source->samples);
+    }
+    if (request->reading != DPT_AS_WRITTEN && count > 1) {
+        return dpt_fail("names come from one column, not from %" PRId64, count);
+    }
+    if (request->known.samples) {
+        source->samples = request->known.samples;
+        source->field = (dpt_field){.layout = request->known.layout, .dtype = request->known.dtype};
+        return NULL;
+    }
+    DPT_TRY(take_census(scratch, table, &census, 0, &source->samples));
+    source->field.layout = request->reading == DPT_AS_WRITTEN ? DPT_DENSE : DPT_TEXT;
+    return request->reading == DPT_AS_WRITTEN
+               ? choose_type(table, &census, count == 1, &source->field)
+               : NULL;
 }
 
 dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,
@@ -320,26 +241,21 @@ dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request r
 {
     struct table *table;
     DPT_TRY(DPT_NEW(pool, table, 1));
+    *table = (struct table){.rows = rows, .request = request, .next = -1};
+    DPT_TRY(dpt_header_read(pool, rows, request, &table->header));
+    if (request.offers) {
+        return offer_columns(table);
+    }
     *source = (dpt_source){.read = read_sample, .state = table};
-    table->verbatim = request.verbatim;
-    table->rows = rows;
-    DPT_TRY(read_header(pool, table, request));
-    table->screening = request.screening;
-    table->first_row = request.first_row;
-    struct census census = {0};
-    DPT_TRY(request.aspect == DPT_KEYS ? find_keys(table, request.known_names, &source->samples)
-                                       : take_census(table, &census, &source->samples));
-    if (source->samples == 0) {
-        return dpt_fail("it has a header but no rows");
+    DPT_TRY(survey(table, source));
+    const dpt_choice *columns = &table->header.columns;
+    if (columns->count > 1) {
+        source->field.shape = DPT_SHAPE(columns->count);
     }
-    DPT_TRY(choose_type(table, &census, request.path, &source->field));
-    if (table->chosen_count > 1) {
-        source->field.shape = DPT_SHAPE(table->chosen_count);
+    for (int64_t i = 0; columns->count > 1 && table->header.is_written && i < columns->count; i++) {
+        const char *title = table->header.titles.items[columns->chosen[i]];
+        title += columns->chosen[i] == 0 && dpt_starts_with(title, "# ") ? 2 : 0;
+        DPT_TRY(dpt_add_unique_name(pool, &source->field.features, title));
     }
-    for (int64_t i = 0; table->chosen_count > 1 && table->has_header && i < table->chosen_count;
-         i++) {
-        DPT_TRY(dpt_add_unique_name(pool, &source->field.features,
-                                    table->titles.items[table->chosen[i]]));
-    }
-    return dpt_pool_allocate(pool, &table->values, (size_t)table->chosen_count, sizeof(double));
+    return dpt_pool_allocate(pool, &table->values, (size_t)columns->count, sizeof(double));
 }

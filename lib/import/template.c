@@ -39,7 +39,7 @@ static dpt_error *open_pattern(dpt_pool *pool, const char *text, const char *tab
             return dpt_fail_usage("a template takes at most %d columns", MOST_COLUMNS);
         }
         *opening = *closing = '\0';
-        dpt_source_request request = {.path = table, .part = opening + 1, .verbatim = true};
+        dpt_source_request request = {.path = table, .part = opening + 1, .reading = DPT_AS_NAMES};
         DPT_TRY(dpt_context(dpt_source_open(pool, request, &pattern->columns[pattern->count]), "%s",
                             table));
         pattern->texts[++pattern->count] = closing + 1;

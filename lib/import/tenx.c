@@ -7,10 +7,24 @@
 #include "import/source.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 static const char matrix_name[] = "matrix.mtx";
+
+enum { MATRIX_FILE, BARCODES_FILE, FEATURES_FILE };
+
+struct barcodes {
+    dpt_lines lines;
+    int64_t next;
+};
+
+struct matrix {
+    const char *name;
+    dpt_lines lines;
+    double announced;
+    dpt_entries entries;
+};
 
 /* What comes before "matrix.mtx" in the matrix's path. */
 static dpt_error *find_prefix(dpt_pool *pool, const char *path, char **prefix)
@@ -56,25 +70,77 @@ static dpt_error *find_file(dpt_pool *pool, const char *prefix, const char *name
     return dpt_fail("%s%s is missing", prefix, name);
 }
 
-/* A feature is named by its symbol, in the second column where there is one. */
-static dpt_error *read_names(dpt_pool *pool, const char *path, bool features, dpt_names *names)
+/* The matrix's first, and then those of the barcodes and the features. */
+dpt_error *dpt_tenx_files(dpt_pool *pool, const char *path, dpt_names *paths)
+{
+    static const char *const names[][2] = {{matrix_name, matrix_name},
+                                           {"barcodes.tsv", "barcodes.tsv"},
+                                           {"features.tsv", "genes.tsv"}};
+    char *prefix;
+    DPT_TRY(find_prefix(pool, path, &prefix));
+    for (int i = 0; i < DPT_COUNT(names); i++) {
+        char *found;
+        DPT_TRY(find_file(pool, prefix, names[i][0], names[i][1], &found));
+        DPT_TRY(dpt_names_add(pool, paths, found, strlen(found)));
+    }
+    return NULL;
+}
+
+/* Gives a column of the next line that is not empty, or the last before it; NULL at the end. */
+static dpt_error *read_name(dpt_lines *lines, int column, const char **name)
+{
+    do {
+        DPT_TRY(dpt_lines_next(lines));
+    } while (!lines->ended && lines->size == 0);
+    char *rest = lines->ended ? NULL : lines->text;
+    *name = NULL;
+    for (int i = 0; rest && i <= column; i++) {
+        *name = strsep(&rest, "\t");
+    }
+    return NULL;
+}
+
+/* A feature is named by its symbol, in the second column. */
+static dpt_error *read_features(dpt_pool *pool, const char *path, dpt_names *names)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_lines lines;
     DPT_TRY(dpt_lines_open(scratch, path, &lines));
-    for (;;) {
-        DPT_TRY(dpt_lines_next(&lines));
-        if (lines.ended) {
-            return NULL;
-        }
-        char *rest = lines.line.data;
-        const char *name = strsep(&rest, "\t");
-        name = features && rest ? strsep(&rest, "\t") : name;
-        if (lines.line.size) {
-            DPT_TRY(features ? dpt_add_unique_name(pool, names, name)
-                             : dpt_names_add(pool, names, name, strlen(name)));
-        }
+    for (const char *name = ""; name;) {
+        DPT_TRY(read_name(&lines, 1, &name));
+        DPT_TRY(name ? dpt_add_unique_name(pool, names, name) : NULL);
     }
+    return NULL;
+}
+
+static dpt_error *read_barcode(dpt_source *source, int64_t sample, dpt_cell *cell)
+{
+    struct barcodes *barcodes = source->state;
+    const char *name = "";
+    if (sample < barcodes->next) {
+        dpt_lines_rewind(&barcodes->lines);
+        barcodes->next = 0;
+    }
+    for (; name && barcodes->next <= sample; barcodes->next++) {
+        DPT_TRY(read_name(&barcodes->lines, 0, &name));
+    }
+    *cell = (dpt_cell){.values = name, .count = name ? (int64_t)strlen(name) : 0};
+    return name ? NULL : dpt_fail("it changed while it was being read");
+}
+
+static dpt_error *open_barcodes(dpt_pool *pool, const char *path, dpt_source *source)
+{
+    struct barcodes *barcodes;
+    DPT_TRY(DPT_NEW(pool, barcodes, 1));
+    DPT_TRY(dpt_lines_open(pool, path, &barcodes->lines));
+    for (const char *name = ""; name; barcodes->next += name != NULL) {
+        DPT_TRY(read_name(&barcodes->lines, 0, &name));
+    }
+    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
+                           .samples = barcodes->next,
+                           .read = read_barcode,
+                           .state = barcodes};
+    return NULL;
 }
 
 /* Reads the next line that is no comment as three numbers; `found` is false at the end. */
@@ -83,13 +149,18 @@ static dpt_error *read_triple(dpt_lines *lines, int64_t *a, int64_t *b, double *
     char *rest;
     do {
         DPT_TRY(dpt_lines_next(lines));
-        rest = dpt_trim(lines->line.data);
+        rest = dpt_trim(lines->text);
     } while (!lines->ended && (*rest == '%' || !*rest));
     *found = !lines->ended;
     char *words[4] = {0};
-    char *state = NULL;
-    for (int i = 0; *found && i < 4; i++) {
-        words[i] = strtok_r(i ? NULL : rest, " \t", &state);
+    for (int i = 0; *found && *rest && i < DPT_COUNT(words); i++) {
+        words[i] = rest;
+        while (*rest && *rest != ' ' && *rest != '\t') {
+            rest++;
+        }
+        while (*rest == ' ' || *rest == '\t') {
+            *rest++ = '\0';
+        }
     }
     if (*found && (!words[2] || words[3] || !dpt_parse_integer(words[0], a) ||
                    !dpt_parse_integer(words[1], b) || !dpt_parse_real(words[2], c))) {
@@ -118,14 +189,26 @@ static dpt_error *read_entries(dpt_lines *lines, double announced, dpt_entries *
     return NULL;
 }
 
-static dpt_error *read_matrix(dpt_pool *pool, const char *path, int64_t cells, int64_t genes,
-                              dpt_source *source)
+static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
 {
-    DPT_SCOPED_POOL(scratch);
-    dpt_lines lines;
-    DPT_TRY(dpt_lines_open(scratch, path, &lines));
-    DPT_TRY(dpt_lines_next(&lines));
-    const char *banner = lines.line.data;
+    struct matrix *matrix = source->state;
+    if (!matrix->lines.ended) {
+        DPT_TRY(dpt_context(read_entries(&matrix->lines, matrix->announced, &matrix->entries), "%s",
+                            matrix->name));
+    }
+    return dpt_entries_row(&matrix->entries, sample, cell);
+}
+
+/* The entries are read when the first sample is. */
+static dpt_error *open_matrix(dpt_pool *pool, const char *path, const int64_t shape[2],
+                              const char *spill, dpt_source *source)
+{
+    struct matrix *matrix;
+    DPT_TRY(DPT_NEW(pool, matrix, 1));
+    matrix->name = dpt_path_name(path);
+    DPT_TRY(dpt_lines_open(pool, path, &matrix->lines));
+    DPT_TRY(dpt_lines_next(&matrix->lines));
+    const char *banner = matrix->lines.text;
     bool integers = strcasestr(banner, "integer") != NULL;
     if (!strcasestr(banner, "MatrixMarket") || !strcasestr(banner, "coordinate") ||
         !strcasestr(banner, "general") || !(integers || strcasestr(banner, "real"))) {
@@ -133,22 +216,20 @@ static dpt_error *read_matrix(dpt_pool *pool, const char *path, int64_t cells, i
     }
     int64_t rows = 0;
     int64_t columns = 0;
-    double announced = 0;
     bool found;
-    DPT_TRY(read_triple(&lines, &rows, &columns, &announced, &found));
-    if (rows != genes || columns != cells) {
+    DPT_TRY(read_triple(&matrix->lines, &rows, &columns, &matrix->announced, &found));
+    if (rows != shape[1] || columns != shape[0]) {
         return dpt_fail("it is %" PRId64 " x %" PRId64 ", but there are %" PRId64
                         " features and %" PRId64 " barcodes",
-                        rows, columns, genes, cells);
+                        rows, columns, shape[1], shape[0]);
     }
-    DPT_TRY(dpt_entries_open(pool, cells, genes, integers ? DPT_I32 : DPT_F32, source->state,
-                             &source->field));
-    return read_entries(&lines, announced, source->state);
-}
-
-static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
-{
-    return dpt_entries_row(source->state, sample, cell);
+    *source = (dpt_source){
+        .samples = shape[0],
+        .read = read_sample,
+        .state = matrix,
+        .values = (int64_t)fmax(0, fmin(matrix->announced, (double)rows * (double)columns))};
+    return dpt_entries_open(pool, shape, integers ? DPT_I32 : DPT_F32, spill, &matrix->entries,
+                            &source->field);
 }
 
 dpt_error *dpt_tenx_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
@@ -156,24 +237,19 @@ dpt_error *dpt_tenx_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     if (request.part) {
         return dpt_fail("10x output has one matrix and no parts; leave out ':%s'", request.part);
     }
-    char *prefix;
-    char *path;
-    dpt_names barcodes = {0};
+    dpt_names files = {0};
     dpt_names features = {0};
-    DPT_TRY(find_prefix(pool, request.path, &prefix));
-    DPT_TRY(find_file(pool, prefix, "barcodes.tsv", "barcodes.tsv", &path));
-    DPT_TRY(dpt_context(read_names(pool, path, false, &barcodes), "%s", dpt_path_name(path)));
+    DPT_TRY(dpt_tenx_files(pool, request.path, &files));
+    const char *path = files.items[BARCODES_FILE];
+    DPT_TRY(dpt_context(open_barcodes(pool, path, source), "%s", dpt_path_name(path)));
     if (request.aspect != DPT_CONTENT) {
-        dpt_source_of_names(&barcodes, source);
         return NULL;
     }
-    DPT_TRY(find_file(pool, prefix, "features.tsv", "genes.tsv", &path));
-    DPT_TRY(dpt_context(read_names(pool, path, true, &features), "%s", dpt_path_name(path)));
-    dpt_entries *entries;
-    DPT_TRY(DPT_NEW(pool, entries, 1));
-    *source = (dpt_source){.samples = barcodes.count, .read = read_sample, .state = entries};
-    DPT_TRY(find_file(pool, prefix, matrix_name, matrix_name, &path));
-    DPT_TRY(dpt_context(read_matrix(pool, path, barcodes.count, features.count, source), "%s",
+    path = files.items[FEATURES_FILE];
+    DPT_TRY(dpt_context(read_features(pool, path, &features), "%s", dpt_path_name(path)));
+    path = files.items[MATRIX_FILE];
+    const int64_t shape[2] = {source->samples, features.count};
+    DPT_TRY(dpt_context(open_matrix(pool, path, shape, request.spill, source), "%s",
                         dpt_path_name(path)));
     source->field.features = features;
     return NULL;

@@ -6,6 +6,7 @@
 #include "job/slurm.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,6 +59,21 @@ dpt_holder dpt_holder_self(void)
              cluster ? cluster : "", job, dpt_environment_number("SLURM_STEP_ID", -1),
              dpt_slurm_restarts());
     return self;
+}
+
+/* Opening it makes NFS fetch its time anew. */
+bool dpt_holder_read(const char *path, dpt_holder *holder, struct timespec *touched)
+{
+    *holder = (dpt_holder){0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status = {0};
+    bool found = file >= 0 ? fstat(file, &status) == 0 : errno != ENOENT && !stat(path, &status);
+    if (file >= 0) {
+        found &= read(file, holder->text, sizeof holder->text - 1) >= 0;
+        close(file);
+    }
+    *touched = status.st_mtim;
+    return found;
 }
 
 static bool share(const dpt_holder *a, const dpt_holder *b, const char *key)

@@ -1,8 +1,10 @@
-/* Who holds a lease, and whether that process still lives. */
+/* Who holds a lease or a claim, and whether that process still lives. */
 #ifndef DPT_JOB_HOLDER_H
 #define DPT_JOB_HOLDER_H
 
 #include "base/shape.h"
+
+#include <time.h>
 
 /* One line of KEY=VALUE words. */
 typedef struct dpt_holder {
@@ -12,6 +14,9 @@ typedef struct dpt_holder {
 typedef enum dpt_life { DPT_GONE, DPT_ALIVE, DPT_UNKNOWN } dpt_life;
 
 dpt_holder dpt_holder_self(void);
+
+/* From a file, with the time at which that was last touched. Returns false if it is gone. */
+bool dpt_holder_read(const char *path, dpt_holder *holder, struct timespec *touched);
 
 /* It may ask Slurm. */
 dpt_life dpt_holder_life(const dpt_holder *holder, const dpt_holder *self);

@@ -15,27 +15,6 @@
 #include <pmix.h>
 #endif
 
-/* The variables that each launcher sets. The first is its mark. */
-static const struct {
-    const char *mark, *rank, *ranks, *local_rank;
-} variables[DPT_BY_NONE] = {
-    [DPT_BY_PMIX] = {"PMIX_NAMESPACE", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE",
-                     "OMPI_COMM_WORLD_LOCAL_RANK"},
-    [DPT_BY_VARIABLES] = {"WORLD_SIZE", "RANK", "WORLD_SIZE", "LOCAL_RANK"},
-    [DPT_BY_SRUN] = {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS",
-                     "SLURM_LOCALID"},
-    [DPT_BY_OTHER_MPI] = {"PMI_SIZE", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
-};
-
-dpt_launcher dpt_job_launcher(void)
-{
-    dpt_launcher launcher = DPT_BY_PMIX;
-    while (launcher < DPT_BY_NONE && !getenv(variables[launcher].mark)) {
-        launcher++;
-    }
-    return launcher;
-}
-
 #ifdef HAVE_PMIX
 static pmix_proc_t self;
 
@@ -122,15 +101,13 @@ dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job)
     }
 #endif
     (void)pool;
-    const char *rank = variables[job->launcher].rank;
-    const char *ranks = variables[job->launcher].ranks;
-    if (job->launcher == DPT_BY_PMIX && !getenv(ranks)) {
-        ranks = variables[DPT_BY_SRUN].ranks;
-    }
+    dpt_variables names = dpt_variables_of(job->launcher);
+    const char *rank = names.rank;
+    const char *ranks = names.ranks;
     job->ranks = dpt_environment_number(ranks, 0);
     job->rank = dpt_environment_number(rank, job->ranks == 1 ? 0 : -1);
-    job->local_rank = dpt_environment_number(variables[job->launcher].local_rank,
-                                             dpt_environment_number("SLURM_LOCALID", 0));
+    job->local_rank =
+        dpt_environment_number(names.local_rank, dpt_environment_number("SLURM_LOCALID", 0));
     if (job->rank < 0 || job->rank >= job->ranks) {
         job->rank = 0;
         return dpt_fail_usage(

@@ -4,22 +4,13 @@
 
 #include "base/environment.h"
 #include "base/pool.h"
-
-typedef enum dpt_launcher {
-    DPT_BY_PMIX,      /* srun --mpi=pmix or mpirun */
-    DPT_BY_VARIABLES, /* RANK and WORLD_SIZE */
-    DPT_BY_SRUN,      /* without PMIx */
-    DPT_BY_OTHER_MPI, /* an mpiexec that speaks the older PMI */
-    DPT_BY_NONE,
-} dpt_launcher;
+#include "job/launcher.h"
 
 typedef struct dpt_job {
     dpt_launcher launcher;
     int rank, ranks, local_rank;
     char host[256];
 } dpt_job;
-
-dpt_launcher dpt_job_launcher(void);
 
 /* The pool holds the connection to PMIx, if there is one. */
 DPT_CHECKED dpt_error *dpt_job_join(dpt_pool *pool, dpt_job *job);

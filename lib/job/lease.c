@@ -55,28 +55,13 @@ static dpt_error *find_highest(const dpt_lease *lease, int64_t kept, int64_t *hi
     return NULL;
 }
 
-/* Opening it makes NFS fetch its time anew. Returns false if it is gone. */
-static bool read_lease(const char *path, dpt_holder *holder, struct timespec *touched)
-{
-    *holder = (dpt_holder){0};
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status = {0};
-    bool found = file >= 0 ? fstat(file, &status) == 0 : errno != ENOENT && !stat(path, &status);
-    if (file >= 0) {
-        found &= read(file, holder->text, sizeof holder->text - 1) >= 0;
-        close(file);
-    }
-    *touched = status.st_mtim;
-    return found;
-}
-
 /* `now` is by the file system's clock. */
 static dpt_error *outlast_holder(const dpt_lease *lease, const char *path, time_t now)
 {
     dpt_holder holder;
     struct timespec first;
     struct timespec touched;
-    if (!read_lease(path, &holder, &first)) {
+    if (!dpt_holder_read(path, &holder, &first)) {
         return NULL;
     }
     dpt_life life = dpt_holder_life(&holder, &lease->own);
@@ -89,7 +74,7 @@ static dpt_error *outlast_holder(const dpt_lease *lease, const char *path, time_
          life == DPT_UNKNOWN && dpt_waited(&wait) < SILENCE_SECONDS;) {
         DPT_TRY(dpt_check_not_stopped());
         dpt_pause(200);
-        if (!read_lease(path, &holder, &touched)) {
+        if (!dpt_holder_read(path, &holder, &touched)) {
             return NULL;
         }
         life = touched.tv_sec != first.tv_sec ? DPT_ALIVE : DPT_UNKNOWN;
@@ -158,7 +143,7 @@ dpt_error *dpt_lease_confirm(dpt_lease *lease)
 {
     dpt_holder holder;
     struct timespec touched;
-    bool found = read_lease(lease->path, &holder, &touched);
+    bool found = dpt_holder_read(lease->path, &holder, &touched);
     if (found ? holder.text[0] && strcmp(holder.text, lease->own.text) != 0 : errno == ENOENT) {
         lease->lost = true;
     }

@@ -43,7 +43,8 @@ static int64_t choose_turn(const dpt_evaluator *evaluator)
     int64_t turn = dpt_divide_up(batcher->windows.count, ranks);
     if (floats) {
         turn = dpt_min(turn, MOST_GATHERED_BYTES / (int64_t)sizeof(float) / floats);
-        turn = dpt_min(turn, TURN_BYTES / dpt_divide_up(batcher->set->plain_bytes, batcher->windows.count));
+        turn = dpt_min(turn, TURN_BYTES /
+                                 dpt_divide_up(batcher->set->plain_bytes, batcher->windows.count));
     }
     int64_t batches = batcher->set->paged ? dpt_divide_up(turn, evaluator->batch_size) : 1;
     return dpt_max(1, batches) * evaluator->batch_size;
@@ -92,7 +93,8 @@ dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, bool ignores
     if (auc_position(evaluator) >= 0) {
         DPT_TRY(dpt_auc_open(engine->pool, setup->outputs, &evaluator->auc));
         DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = DPT_PORT_PREDICTION}));
-        DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = DPT_PORT_Y, .receive = add_to_auc, .context = evaluator}));
+        DPT_TRY(dpt_evaluator_tap(
+            evaluator, (dpt_tap){.port = DPT_PORT_Y, .receive = add_to_auc, .context = evaluator}));
     }
     return dpt_engine_tally(engine, &evaluator->tally);
 }
@@ -122,7 +124,8 @@ static dpt_error *run_batch(dpt_evaluator *evaluator, dpt_range samples)
     dpt_tally_add(&evaluator->tally, &outcome);
     for (int i = 0; i < evaluator->tap_count; i++) {
         const dpt_tap *tap = &evaluator->taps[i];
-        memcpy(tap->gathered + samples.first % evaluator->turn * tap->width, evaluator->engine->ports[tap->port],
+        memcpy(tap->gathered + samples.first % evaluator->turn * tap->width,
+               evaluator->engine->ports[tap->port],
                (size_t)(samples.count * tap->width) * sizeof(float));
     }
     return NULL;
@@ -168,7 +171,8 @@ static dpt_error *run_all(dpt_evaluator *evaluator)
         /* Also without taps, or a slower rank's lag would add up to one long wait. */
         if (delivers || done / size % BATCHES_APART == BATCHES_APART - 1) {
             DPT_TRY(dpt_team_agree(team, error));
-            error = delivers ? deliver(evaluator, within_set(evaluator, first, turn * team->size)) : NULL;
+            error = delivers ? deliver(evaluator, within_set(evaluator, first, turn * team->size))
+                             : NULL;
         }
     }
     return dpt_team_agree(team, error);
@@ -196,7 +200,8 @@ dpt_error *dpt_evaluate(dpt_evaluator *evaluator, dpt_scores *scores)
     }
     int auc = auc_position(evaluator);
     if (auc >= 0) {
-        DPT_TRY(dpt_team_agree(team, team->rank == 0 ? dpt_auc_score(&evaluator->auc, &scores->values[auc]) : NULL));
+        DPT_TRY(dpt_team_agree(
+            team, team->rank == 0 ? dpt_auc_score(&evaluator->auc, &scores->values[auc]) : NULL));
         scores->found[auc] = true;
     }
     /* Decisions hang on these, and MPI does not promise every rank the same rounding. */

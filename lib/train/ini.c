@@ -1,6 +1,7 @@
 #include "train/ini.h"
 
 #include "base/text.h"
+#include "format/unicode.h"
 
 #include <ctype.h>
 #include <ini.h>
@@ -11,6 +12,7 @@ struct parser {
     char *rest;
     char *value; /* of the current line, whole: inih sees only as much as its buffer holds */
     int line;
+    dpt_phrase section;
     dpt_ini_handler *handler;
     void *context;
     dpt_error *error;
@@ -51,8 +53,10 @@ static void check_heading(struct parser *parser, char *line)
             dpt_fail_usage("a section's heading is its name in brackets, alone on a line");
         return;
     }
-    dpt_phrase section = dpt_phrase_of("%.*s", (int)length - 2, line + 1);
-    parser->error = parser->handler(parser->context, parser->line, section.text, NULL, NULL);
+    parser->section = dpt_phrase_of("%.*s", (int)length - 2, line + 1);
+    parser->section = dpt_phrase_of("%s", dpt_trim(parser->section.text));
+    parser->error =
+        parser->handler(parser->context, parser->line, parser->section.text, NULL, NULL);
 }
 
 static char *next_line(char *buffer, int size, void *context)
@@ -79,8 +83,9 @@ static char *next_line(char *buffer, int size, void *context)
 
 static int on_key(void *context, const char *section, const char *key, const char *shortened)
 {
+    (void)section;
     struct parser *parser = context;
-    parser->error = parser->handler(parser->context, parser->line, section, key,
+    parser->error = parser->handler(parser->context, parser->line, parser->section.text, key,
                                     parser->value ? parser->value : shortened);
     return 1;
 }
@@ -89,12 +94,18 @@ dpt_error *dpt_ini_parse(const char *name, dpt_bytes text, dpt_ini_handler *hand
 {
     DPT_SCOPED_POOL(scratch);
     dpt_buffer copy = {.pool = scratch};
-    DPT_TRY(dpt_buffer_add(&copy, text.data, text.size));
-    if (strlen(copy.data) != text.size) {
-        return dpt_fail_usage("%s is not a recipe: it is not UTF-8 text", name);
+    dpt_decoder *decoder;
+    DPT_TRY(dpt_context(dpt_decoder_open(scratch, &text, &decoder), "%s", name));
+    dpt_error *error = decoder ? dpt_decode(decoder, &text, true, &copy)
+                               : dpt_buffer_add(&copy, text.data, text.size);
+    if (error) {
+        error->status = decoder ? DPT_EXIT_USAGE : error->status;
+        return dpt_context(error, "%s", name);
+    }
+    if (strlen(copy.data) != copy.size) {
+        return dpt_fail_usage("%s is not a recipe: it is not text", name);
     }
     struct parser parser = {.rest = copy.data, .handler = handler, .context = context};
-    parser.rest += dpt_starts_with(parser.rest, "\xEF\xBB\xBF") ? 3 : 0;
     for (char *next = copy.data; (next = strchr(next, '\r')); next++) {
         *next = next[1] == '\n' ? ' ' : '\n';
     }

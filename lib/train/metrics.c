@@ -71,9 +71,11 @@ static dpt_error *look_up(const dpt_recipe *recipe, const char *name, struct dpt
                     dpt_hint_phrase(&hint).text);
 }
 
-static dpt_error *include(const dpt_recipe *recipe, const char *name, dpt_metrics *metrics,
+static dpt_error *include(const dpt_recipe *recipe, const char *written, dpt_metrics *metrics,
                           int *position)
 {
+    dpt_phrase lowered = dpt_lower_case(written);
+    const char *name = lowered.text;
     for (*position = 0; *position < metrics->count; ++*position) {
         if (strcmp(metrics->items[*position].name, name) == 0) {
             return NULL;

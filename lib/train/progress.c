@@ -42,17 +42,19 @@ static dpt_error *watch_from_json(const json_t *json, dpt_watch *watch)
 json_t *dpt_progress_to_json(const dpt_progress *progress)
 {
     const dpt_schedule *schedule = &progress->schedule;
-    json_t *lanes = progress->lanes.strands
-        ? json_pack("{sI sI sI}", "strands", (json_int_t)progress->lanes.strands, "window",
-                    (json_int_t)progress->lanes.window, "run", (json_int_t)progress->lanes.run) : NULL;
+    json_t *lanes =
+        progress->lanes.strands
+            ? json_pack("{sI sI sI}", "strands", (json_int_t)progress->lanes.strands, "window",
+                        (json_int_t)progress->lanes.window, "run", (json_int_t)progress->lanes.run)
+            : NULL;
     if (progress->lanes.strands && !lanes) {
         return NULL;
     }
     return json_pack(
-        "{sI sI si si s{ss ss} s{sI sI so} so s{sI so} so* so*}", "step", (json_int_t)progress->step,
-        "steps_per_epoch", (json_int_t)progress->steps_per_epoch, "first_ranks",
-        progress->first_ranks, "order", progress->order_version, "fingerprints", "train",
-        dpt_phrase_of("%016" PRIx64, progress->train_fingerprint).text, "valid",
+        "{sI sI si si s{ss ss} s{sI sI so} so s{sI so} so* so*}", "step",
+        (json_int_t)progress->step, "steps_per_epoch", (json_int_t)progress->steps_per_epoch,
+        "first_ranks", progress->first_ranks, "order", progress->order_version, "fingerprints",
+        "train", dpt_phrase_of("%016" PRIx64, progress->train_fingerprint).text, "valid",
         dpt_phrase_of("%016" PRIx64, progress->valid_fingerprint).text, "schedule", "steps",
         (json_int_t)schedule->steps, "falls", (json_int_t)schedule->falls, "plateau",
         watch_to_json(schedule->plateau), "early_stop", watch_to_json(progress->patience), "best",
@@ -76,7 +78,8 @@ static dpt_error *lanes_from_json(const json_t *json, dpt_lanes *lanes)
     json_int_t strands;
     json_int_t window;
     json_int_t run;
-    DPT_TRY(dpt_json_unpack(json, "{s{sI sI sI}}", "lanes", "strands", &strands, "window", &window, "run", &run));
+    DPT_TRY(dpt_json_unpack(json, "{s{sI sI sI}}", "lanes", "strands", &strands, "window", &window,
+                            "run", &run));
     *lanes = (dpt_lanes){strands, window, run};
     bool sound = strands >= 1 && strands <= DPT_MOST_LANES && window >= 1 && run >= window &&
                  run <= DPT_MOST_ELEMENTS;

@@ -22,9 +22,11 @@ static bool is_in(const dpt_key *key, const char *section)
     return dpt_starts_with(key->name, dpt_phrase_of("%s.", section).text);
 }
 
-static dpt_error *check_section(const char *section)
+static dpt_error *check_section(const char *written)
 {
     DPT_SCOPED_POOL(scratch);
+    dpt_phrase lowered = dpt_lower_case(written);
+    const char *section = lowered.text;
     dpt_names sections = {0};
     for (int i = 0; i < dpt_key_count; i++) {
         int64_t position;
@@ -32,14 +34,17 @@ static dpt_error *check_section(const char *section)
                                  (size_t)section_length(&dpt_keys[i]), &position));
     }
     if (dpt_names_find(&sections, section) < 0) {
-        return dpt_fail_usage("there is no section [%s]; %s", section,
+        return dpt_fail_usage("there is no section [%s]; %s", written,
                               dpt_hint_among(section, &sections).text);
     }
     return NULL;
 }
 
-static dpt_error *find_key(const char *section, const char *name, int *index)
+static dpt_error *find_key(const char *written_section, const char *written_name, int *index)
 {
+    const dpt_phrase lowered[] = {dpt_lower_case(written_section), dpt_lower_case(written_name)};
+    const char *section = lowered[0].text;
+    const char *name = lowered[1].text;
     if (!*section) {
         return dpt_fail_usage("'%s' comes before any [SECTION]", name);
     }
@@ -239,7 +244,8 @@ static dpt_error *check_whole(const dpt_recipe *recipe)
         return dpt_recipe_blame(recipe, "data.lead", dpt_fail("no data set has that many frames"));
     }
     if (recipe->data.lanes > DPT_MOST_LANES) {
-        return dpt_recipe_blame(recipe, "data.lanes", dpt_fail("there may be at most %d", DPT_MOST_LANES));
+        return dpt_recipe_blame(recipe, "data.lanes",
+                                dpt_fail("there may be at most %d", DPT_MOST_LANES));
     }
     DPT_TRY(family->takes_molecules ? check_for_molecules(recipe) : NULL);
     dpt_metrics metrics;

@@ -46,7 +46,8 @@ static void fit_pages(dpt_trainer *trainer, dpt_framing framing)
         train->paged = NULL;
     }
     if (train->paged) {
-        int64_t places = lanes.strands ? dpt_strands_per_rank(lanes, order->batch, order->ranks) : 1;
+        int64_t places =
+            lanes.strands ? dpt_strands_per_rank(lanes, order->batch, order->ranks) : 1;
         dpt_paged_expect(train->paged, places, span);
     }
     if (trainer->valid && trainer->valid->paged) {

@@ -4,7 +4,8 @@
 
 #include "train/trainer.h"
 
-/* `begun` has the lanes of a run that resumes, and is NULL for a new one. All ranks get the error. */
+/* `begun` has the lanes of a run that resumes, and is NULL for a new one. All ranks get the error.
+ */
 DPT_CHECKED dpt_error *dpt_plan_sampling(dpt_trainer *trainer, const dpt_lanes *begun);
 
 #endif

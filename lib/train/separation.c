@@ -29,9 +29,11 @@ static dpt_error *keep_embeddings(const dpt_tap *tap, dpt_range samples, const f
 {
     const dpt_separation *separation = tap->context;
     int64_t stride = separation->stride;
-    for (int64_t i = dpt_divide_up(samples.first, stride); i * stride < samples.first + samples.count; i++) {
+    for (int64_t i = dpt_divide_up(samples.first, stride);
+         i * stride < samples.first + samples.count; i++) {
         memcpy(separation->embeddings + i * tap->width,
-               values + (i * stride - samples.first) * tap->width, (size_t)tap->width * sizeof *values);
+               values + (i * stride - samples.first) * tap->width,
+               (size_t)tap->width * sizeof *values);
     }
     return NULL;
 }
@@ -49,10 +51,12 @@ dpt_error *dpt_separation_open(dpt_evaluator *evaluator, dpt_separation *separat
     const dpt_field *label = &set->schema.fields[field];
     dpt_team *team = engine->team;
     int64_t width = engine->setup->embedding_width;
-    separation->stride = dpt_divide_up(set->schema.samples, dpt_max(MOST_LABELS, MOST_FLOATS / (width + 1)));
+    separation->stride =
+        dpt_divide_up(set->schema.samples, dpt_max(MOST_LABELS, MOST_FLOATS / (width + 1)));
     separation->count = dpt_divide_up(set->schema.samples, separation->stride);
     DPT_TRY(DPT_NEW(engine->pool, separation->labels, separation->count));
-    bool reads = team->rank == 0 && label->layout != DPT_SPARSE && dpt_shape_count(label->shape) == 1;
+    bool reads =
+        team->rank == 0 && label->layout != DPT_SPARSE && dpt_shape_count(label->shape) == 1;
     DPT_TRY(dpt_team_agree(team, reads ? read_labels(set, field, separation) : NULL));
     dpt_team_broadcast(team, separation->labels, (size_t)separation->count * sizeof(int32_t), 0);
     dpt_team_broadcast(team, &separation->label_count, sizeof separation->label_count, 0);
@@ -62,8 +66,12 @@ dpt_error *dpt_separation_open(dpt_evaluator *evaluator, dpt_separation *separat
         return NULL;
     }
     separation->evaluator = evaluator;
-    DPT_TRY(team->rank == 0 ? DPT_NEW(engine->pool, separation->embeddings, separation->count * width) : NULL);
-    return dpt_evaluator_tap(evaluator, (dpt_tap){.port = DPT_PORT_EMBEDDING, .receive = keep_embeddings, .context = separation});
+    DPT_TRY(team->rank == 0
+                ? DPT_NEW(engine->pool, separation->embeddings, separation->count * width)
+                : NULL);
+    return dpt_evaluator_tap(
+        evaluator,
+        (dpt_tap){.port = DPT_PORT_EMBEDDING, .receive = keep_embeddings, .context = separation});
 }
 
 dpt_error *dpt_separation_score(dpt_separation *separation, dpt_scores *scores)

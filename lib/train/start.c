@@ -175,7 +175,8 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     dpt_checkpoint *state = &trainer->state;
     dpt_recipe recipe = state->setup.recipe;
     DPT_TRY(dpt_checkpoint_parse(trainer->pool, &trainer->source, state));
-    if (state->progress.order_version != DPT_WHOLE_ORDER && state->progress.order_version != DPT_LANE_ORDER) {
+    if (state->progress.order_version != DPT_WHOLE_ORDER &&
+        state->progress.order_version != DPT_LANE_ORDER) {
         return dpt_fail(
             "it takes its samples in an order (version %d) that this dpt lacks; use a newer dpt",
             state->progress.order_version);

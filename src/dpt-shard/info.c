@@ -1,7 +1,10 @@
 #include "base/text.h"
+#include "data/stream.h"
 #include "dpt-shard/shard.h"
+#include "import/source.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static bool as_json;
 
@@ -27,19 +30,18 @@ static dpt_error *add_up(dpt_reader *reader)
     return NULL;
 }
 
-static void print_field(const dpt_field *field)
+static void print_kind(const dpt_field *field, bool has_features)
 {
     if (field->layout == DPT_TEXT) {
-        printf("  %-10s text", field->name);
+        printf("text");
     } else if (field->layout == DPT_MOLECULE) {
-        printf("  %-10s molecules of up to %" PRId64 " atoms", field->name, field->shape.size[0]);
+        printf("molecules of up to %" PRId64 " atoms", field->shape.size[0]);
     } else if (field->classes.count) {
-        printf("  %-10s %" PRId64 " classes: %s", field->name, field->classes.count,
+        printf("%" PRId64 " classes: %s", field->classes.count,
                dpt_names_phrase(&field->classes).text);
     } else {
-        printf("  %-10s %s, %s, %s%s", field->name, dpt_dtypes[field->dtype].name,
-               dpt_shape_phrase(field->shape).text, dpt_layout_names[field->layout],
-               field->features.count ? ", named features" : "");
+        printf("%s, %s, %s%s", dpt_dtypes[field->dtype].name, dpt_shape_phrase(field->shape).text,
+               dpt_layout_names[field->layout], has_features ? ", named features" : "");
     }
     printf("%s%s%s", field->scaled ? ", scaled" : "", *field->orientation ? ", axes " : "",
            field->orientation);
@@ -49,9 +51,71 @@ static void print_field(const dpt_field *field)
     putchar('\n');
 }
 
+/* A file's names may be in any encoding, and may hold a terminal's control codes. */
+static void make_printable(char *text)
+{
+    bool is_utf8 = dpt_is_utf8(text, strlen(text));
+    for (; *text; text++) {
+        unsigned char code = (unsigned char)*text;
+        *text = code < ' ' || (code >= 0x80 && !is_utf8) ? '?' : *text;
+    }
+}
+
+static dpt_error *print_offers_as_json(dpt_pool *pool, const dpt_offers *offers)
+{
+    json_t *parts;
+    json_t *info;
+    DPT_TRY(dpt_json_pack(pool, &parts, "{}"));
+    for (const struct dpt_offer *offer = offers->items; offer < offers->items + offers->count;
+         offer++) {
+        json_t *part = offer->fault ? json_pack("{ss}", "fault", offer->fault)
+                                    : dpt_field_to_json(&offer->field);
+        DPT_TRY(dpt_json_set(parts, offer->field.name, part));
+        DPT_TRY(offer->fault ? NULL : dpt_json_set(part, "samples", json_integer(offer->samples)));
+        json_object_del(part, "missing"); /* only a table's are counted */
+    }
+    DPT_TRY(dpt_json_pack(pool, &info, "{sO}", "parts", parts));
+    return cli_print_json(info, 0);
+}
+
+static dpt_error *describe_source(dpt_pool *pool, const char *path)
+{
+    enum { WIDEST_NAME = 40 };
+    static const char unnamed[] = "(no PART)";
+    dpt_offers offers = {.pool = pool};
+    int64_t width = 0;
+    DPT_TRY(dpt_source_offers(path, &offers));
+    for (struct dpt_offer *offer = offers.items; offer < offers.items + offers.count; offer++) {
+        make_printable((char *)offer->field.name);
+        make_printable(offer->fault ? offer->fault : (char[]){""});
+        width = dpt_max(width, (int64_t)strlen(*offer->field.name ? offer->field.name : unnamed));
+    }
+    if (as_json) {
+        return print_offers_as_json(pool, &offers);
+    }
+    printf("%s: %" PRId64 " part%s for dpt-shard pack\n", path, offers.count,
+           dpt_plural(offers.count));
+    for (const struct dpt_offer *offer = offers.items; offer < offers.items + offers.count;
+         offer++) {
+        printf("  %-*s  ", (int)dpt_min(width, WIDEST_NAME),
+               *offer->field.name ? offer->field.name : unnamed);
+        if (offer->fault) {
+            printf("unusable: %s\n", offer->fault);
+        } else {
+            printf("%" PRId64 " sample%s: ", offer->samples, dpt_plural(offer->samples));
+            print_kind(&offer->field, offer->has_features);
+        }
+    }
+    return NULL;
+}
+
 static dpt_error *run(cli_call *call)
 {
     dpt_reader *reader;
+    if (call->operand_count && dpt_is_source(call->operands[0]) &&
+        !dpt_is_stream_file(call->operands[0])) {
+        return describe_source(call->pool, call->operands[0]);
+    }
     DPT_TRY(open_operand(call, &reader));
     DPT_TRY(add_up(reader));
     const dpt_schema *schema = &reader->schema;
@@ -66,7 +130,8 @@ static dpt_error *run(cli_call *call)
            schema->synthetic ? " synthetic" : "", dpt_plural(schema->samples), reader->shards_read,
            dpt_plural(reader->shards_read), dpt_bytes_phrase((double)reader->bytes_read).text);
     for (int i = 0; i < schema->count; i++) {
-        print_field(&schema->fields[i]);
+        printf("  %-10s ", schema->fields[i].name);
+        print_kind(&schema->fields[i], schema->fields[i].features.count > 0);
     }
     for (int64_t i = 0; i < schema->commands.count; i++) {
         printf("%s %s\n", i ? "then by" : "made by", schema->commands.items[i]);
@@ -76,8 +141,8 @@ static dpt_error *run(cli_call *call)
 
 const cli_command info_command = {
     .name = "info",
-    .synopsis = "[--json] [DATASET]",
-    .summary = "Describe a data set.",
+    .synopsis = "[--json] [DATASET | FILE]",
+    .summary = "Describe a data set, or list what a source file offers.",
     .options = {options},
     .most_operands = 1,
     .run = run,

@@ -17,12 +17,19 @@ const cli_option output_options[] = {
     {0},
 };
 
+dpt_destination output_destination(void)
+{
+    const char *directory = output_settings.directory;
+    return (dpt_destination){.path = directory && strcmp(directory, "-") != 0 ? directory : NULL,
+                             .force = output_settings.force,
+                             .minds_cuts = output_settings.storage.shard_bytes > 0};
+}
+
 dpt_error *output_reserve(cli_call *call, output *out)
 {
     *out = (output){0};
-    const char *directory = output_settings.directory;
-    if (directory && strcmp(directory, "-") != 0) {
-        return dpt_stage_open(call->pool, directory, output_settings.force, &out->stage);
+    if (output_destination().path) {
+        return dpt_stage_open(call->pool, output_destination(), NULL, &out->stage);
     }
     if (isatty(STDOUT_FILENO)) {
         return dpt_fail_usage(

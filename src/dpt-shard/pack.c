@@ -1,6 +1,7 @@
-#include "import/pack.h"
+#include "base/text.h"
 #include "data/molecule.h"
 #include "dpt-shard/shard.h"
+#include "import/parcels.h"
 #include "import/resize.h"
 
 #include <string.h>
@@ -8,9 +9,12 @@
 static dpt_pack_options settings = {.screening.most_atoms = 256};
 static const char *resize;
 static const char *orientation;
+static const char *classes = "";
 
 static const cli_option options[] = {
     {"fill", 0, CLI_TEXT, &settings.fill, "V", "what missing values become; nan keeps them"},
+    {"classes", 0, CLI_TEXT, &classes, "FIELDS",
+     "take these fields' values as classes, even numbers"},
     {"resize", 0, CLI_TEXT, &resize, "DxHxW", "bring volumes to this size, or with HxW frames"},
     {"orient", 0, CLI_TEXT, &orientation, "AXES",
      "where volumes' axes are to point, such as RAS (as the first's do)"},
@@ -23,9 +27,32 @@ static const cli_option options[] = {
     {0},
 };
 
-static dpt_error *run(cli_call *call)
+static dpt_error *pack_stream(cli_call *call, dpt_pack *pack)
 {
     output out;
+    DPT_TRY(output_reserve(call, &out));
+    DPT_TRY(dpt_pack_survey(pack, NULL));
+    DPT_TRY(output_start(call, pack->schema, &out));
+    DPT_TRY(dpt_pack_write(pack, (dpt_range){0, pack->inputs->samples}, out.writer));
+    DPT_TRY(dpt_pack_conclude(pack));
+    return output_finish(&out);
+}
+
+static dpt_error *pack_directory(cli_call *call, dpt_pack *pack)
+{
+    bool told;
+    DPT_TRY(record_command(call, &pack->schema));
+    dpt_error *error = dpt_pack_into(pack, output_destination(), output_settings.storage, &told);
+    if (error && told) {
+        call->status = error->status;
+        dpt_error_free(error);
+        return NULL;
+    }
+    return error;
+}
+
+static dpt_error *run(cli_call *call)
+{
     dpt_pack pack;
     DPT_TRY(resize ? dpt_resize_parse(resize, &settings.resize) : NULL);
     if (orientation && !dpt_is_orientation(orientation)) {
@@ -38,17 +65,16 @@ static dpt_error *run(cli_call *call)
     if (settings.screening.most_atoms > DPT_MOST_ATOMS) {
         return dpt_fail_usage("--max-atoms can be at most %d", DPT_MOST_ATOMS);
     }
-    DPT_TRY(output_reserve(call, &out));
+    DPT_TRY(dpt_split(call->pool, classes, ",", &settings.classes));
     DPT_TRY(dpt_pack_open(call->pool, call->operands, call->operand_count, &settings, &pack));
-    DPT_TRY(output_start(call, pack.schema, &out));
-    DPT_TRY(dpt_pack_write(&pack, out.writer));
-    return output_finish(&out);
+    return output_destination().path ? pack_directory(call, &pack) : pack_stream(call, &pack);
 }
 
 const cli_command pack_command = {
     .name = "pack",
     .synopsis = "[-o DIR] [OPTION]... NAME=FILE[:PART]...",
-    .summary = "Make a data set from .npy, HDF5, .h5ad, 10x, CSV, NIfTI, NetCDF, PNG or SDF files.",
+    .summary =
+        "Make a data set from NumPy, HDF5, .h5ad, 10x, CSV, NIfTI, NetCDF, PNG or SDF files.",
     .options = {output_options, options},
     .least_operands = 1,
     .most_operands = CLI_ANY,

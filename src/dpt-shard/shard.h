@@ -22,6 +22,9 @@ typedef struct output {
     dpt_writer *writer;
 } output;
 
+/* Its path is NULL for a stream. */
+dpt_destination output_destination(void);
+
 /* Before any long work: checks that the output can be written. */
 DPT_CHECKED dpt_error *output_reserve(cli_call *call, output *out);
 DPT_CHECKED dpt_error *output_start(cli_call *call, dpt_schema schema, output *out);

@@ -114,7 +114,7 @@ static dpt_error *run(cli_call *call)
     DPT_TRY(write_parts(call, reader, splitter, out.stage->temporary, counts));
     DPT_TRY(dpt_stage_publish(out.stage));
     dpt_note("%s: %" PRId64 " samples to train on, %" PRId64 " to validate and %" PRId64 " to test",
-             out.stage->path, counts[DPT_TRAIN_PART], counts[DPT_VALID_PART],
+             out.stage->destination.path, counts[DPT_TRAIN_PART], counts[DPT_VALID_PART],
              counts[DPT_TEST_PART]);
     return NULL;
 }

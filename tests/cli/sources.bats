@@ -30,7 +30,7 @@ packed() { dpt-shard pack "$@" | dpt-shard dump; }
     needs_package LIBCSV
     printf 'age,dose\n1,2\n3,4 mg\n' >unit.csv
     refuses 1 "unit.csv: line 3, column dose: '4 mg' is not a number" dpt-shard pack -o a x=unit.csv:age,dose
-    refuses 1 "did you mean 'dose'" dpt-shard pack -o a x=unit.csv:Dose
+    refuses 1 "did you mean 'dose'" dpt-shard pack -o a x=unit.csv:dsoe
     refuses 1 "it has age, dose" dpt-shard pack -o a x=unit.csv
     printf 'a,b\n1,2\n3\n' >short.csv
     refuses 1 "line 3 has 1 cell where the first row has 2" dpt-shard pack -o a x=short.csv:a

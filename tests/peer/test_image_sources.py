@@ -195,7 +195,7 @@ def test_a_template_follows_its_table():
     assert dpt("shard", "dump", "--field", "id", "set").splitlines() == ["id", "b c_t1", "007_t1"]
     assert (packed(*words, field="time") - 1577836800).tolist() == [300, 630]
     assert "x has 3 samples" in refusal("x=*.png", "y=t.csv:age")
-    assert "did you mean 'id'" in refusal("x={ID}_t1.png", "y=t.csv:age")
+    assert "did you mean 'id'" in refusal("x={ids}_t1.png", "y=t.csv:age")
     os.remove("007_t1.png")
     assert "1 of its 2 rows; the first is 007_t1.png, for row 2" in refusal(*words)
 

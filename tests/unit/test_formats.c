@@ -130,11 +130,11 @@ static void an_npy_file_must_be_whole(void **state)
     dpt_npy npy;
     assert_ok(dpt_npy_header(&file, DPT_F32, DPT_SHAPE(2, 3)));
     assert_ok(dpt_buffer_add(&file, numbers, sizeof numbers));
-    assert_ok(dpt_npy_parse(dpt_buffer_bytes(&file), &npy));
+    assert_ok(dpt_npy_parse(dpt_buffer_bytes(&file), file.size, &npy));
     assert_true(dpt_shape_equal(npy.shape, DPT_SHAPE(2, 3)) &&
                 npy.data_offset == file.size - sizeof numbers);
     for (dpt_bytes cut = {(uint8_t *)file.data, 0}; cut.size < file.size; cut.size++) {
-        assert_fails(dpt_npy_parse((dpt_bytes){copy_of(pool, cut), cut.size}, &npy), "");
+        assert_fails(dpt_npy_parse((dpt_bytes){copy_of(pool, cut), cut.size}, cut.size, &npy), "");
     }
 }
 

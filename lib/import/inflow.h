@@ -1,0 +1,21 @@
+/* The bytes of a file from its start, unpacked if it is gzip-compressed. */
+#ifndef DPT_IMPORT_INFLOW_H
+#define DPT_IMPORT_INFLOW_H
+
+#include "format/inflate.h"
+
+typedef struct dpt_inflow {
+    int descriptor;
+    dpt_inflater *inflater; /* NULL for a plain file */
+    uint8_t *room;
+    dpt_bytes packed;
+    int64_t taken, given; /* bytes from the file, and to the reader */
+} dpt_inflow;
+
+/* The caller adds the path to all errors. */
+DPT_CHECKED dpt_error *dpt_inflow_open(dpt_pool *pool, const char *path, dpt_inflow **inflow);
+/* Gives fewer than `size` bytes only at the end, where it has checked the checksums. */
+DPT_CHECKED dpt_error *dpt_inflow_read(dpt_inflow *inflow, void *to, size_t size, size_t *got);
+void dpt_inflow_rewind(dpt_inflow *inflow);
+
+#endif

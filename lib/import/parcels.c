@@ -1,0 +1,210 @@
+#include "import/parcels.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "data/dataset.h"
+#include "job/launcher.h"
+#include "job/signals.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Each process looks at each parcel's claim, so beyond this many they grow instead. */
+enum { MOST_PARCELS = 4096, USUAL_TEXT_BYTES = 16 };
+
+struct packing {
+    dpt_pack *pack;
+    dpt_destination destination;
+    dpt_storage storage;
+    dpt_ledger *ledger;
+    dpt_chore parcels;
+    int64_t rows_each;
+    dpt_writer *writer;
+};
+
+static double bytes_per_row(const dpt_input *input)
+{
+    const dpt_field *field = &input->field;
+    double size = (double)dpt_dtype_size(field->dtype);
+    if (field->layout == DPT_DENSE) {
+        return size * (double)dpt_shape_count(field->shape) +
+               (field->scaled ? sizeof(dpt_scaling) : 0);
+    }
+    double values = field->layout == DPT_TEXT ? USUAL_TEXT_BYTES
+                                              : (double)input->values / (double)input->samples;
+    return sizeof(int64_t) + values * (size + (field->layout == DPT_SPARSE ? sizeof(int32_t) : 0));
+}
+
+/* A parcel is about one shard. The writer has some slack, or a guess that is a little short would
+ * leave a tiny shard behind each. */
+static dpt_error *plan_parcels(struct packing *packing)
+{
+    const dpt_pack *pack = packing->pack;
+    dpt_storage storage = packing->storage;
+    int64_t shard_bytes = storage.shard_bytes ? storage.shard_bytes : DPT_USUAL_SHARD_BYTES;
+    int64_t rows = pack->inputs->samples;
+    double each = 0;
+    for (int i = 0; i < pack->schema.count; i++) {
+        each += bytes_per_row(&pack->inputs[i]);
+    }
+    packing->rows_each = dpt_max((int64_t)fmin(ceil((double)shard_bytes / each), (double)rows),
+                                 dpt_divide_up(rows, MOST_PARCELS));
+    packing->parcels.units = dpt_divide_up(rows, packing->rows_each);
+    storage.shard_bytes = shard_bytes + dpt_min(shard_bytes / 4, INT64_MAX - shard_bytes);
+    return dpt_writer_open(pack->pool, dpt_ledger_directory(packing->ledger), &pack->schema,
+                           storage, &packing->writer);
+}
+
+static dpt_error *write_parcel(dpt_pool *pool, void *context, int64_t unit, json_t **report)
+{
+    const struct packing *packing = context;
+    dpt_pack *pack = packing->pack;
+    int64_t first = unit * packing->rows_each;
+    dpt_range rows = {first, dpt_min(packing->rows_each, pack->inputs->samples - first)};
+    dpt_writer_begin_parcel(packing->writer, unit);
+    DPT_TRY(dpt_pack_write(pack, rows, packing->writer));
+    DPT_TRY(dpt_writer_end_parcel(pool, packing->writer, report));
+    DPT_TRY(dpt_json_set(*report, "met", json_array()));
+    for (dpt_input *input = pack->inputs; input < pack->inputs + pack->schema.count; input++) {
+        DPT_TRY(dpt_json_append(
+            json_object_get(*report, "met"),
+            json_pack("[II]", (json_int_t)input->missing, (json_int_t)input->first_missing)));
+    }
+    return NULL;
+}
+
+static dpt_error *settle_parcel(void *context)
+{
+    return dpt_writer_settle(((struct packing *)context)->writer);
+}
+
+struct missing {
+    int64_t count, first;
+};
+
+static dpt_error *gather_parcel(const struct packing *packing, int64_t unit, dpt_writer *writer,
+                                struct missing *missing)
+{
+    DPT_SCOPED_POOL(scratch);
+    json_t *parcel;
+    DPT_TRY(dpt_ledger_report(scratch, packing->ledger, &packing->parcels, unit, &parcel));
+    for (int i = 0; i < packing->pack->schema.count; i++) {
+        json_int_t count;
+        json_int_t first;
+        DPT_TRY(dpt_json_unpack(json_array_get(json_object_get(parcel, "met"), (size_t)i), "[II]",
+                                &count, &first));
+        missing[i] =
+            (struct missing){missing[i].count + count, missing[i].count ? missing[i].first : first};
+    }
+    return dpt_writer_add_parcel(writer, dpt_ledger_directory(packing->ledger), parcel);
+}
+
+/* Tells this very file from any other that has had its name. Zeros if there is none. */
+static dpt_error *identify_index(dpt_pool *pool, const char *directory, json_t **identity)
+{
+    char *path;
+    struct stat status;
+    DPT_TRY(dpt_path_join(pool, directory, DPT_INDEX_NAME, &path));
+    if (stat(path, &status) != 0) {
+        status = (struct stat){0};
+    }
+    return dpt_json_pack(pool, identity, "[III]", (json_int_t)status.st_size,
+                         (json_int_t)status.st_mtim.tv_sec, (json_int_t)status.st_mtim.tv_nsec);
+}
+
+static dpt_error *publish(dpt_pool *pool, void *context, int64_t unit, json_t **report)
+{
+    (void)unit;
+    DPT_SCOPED_POOL(scratch);
+    const struct packing *packing = context;
+    dpt_pack *pack = packing->pack;
+    dpt_stage *stage;
+    dpt_writer *writer;
+    struct missing *missing;
+    DPT_TRY(DPT_NEW(scratch, missing, pack->schema.count));
+    DPT_TRY(dpt_stage_open(scratch, packing->destination, dpt_ledger_directory(packing->ledger),
+                           &stage));
+    DPT_TRY(dpt_writer_open(scratch, stage->temporary, &pack->schema, packing->storage, &writer));
+    for (int64_t parcel = 0; parcel < packing->parcels.units; parcel++) {
+        DPT_TRY(gather_parcel(packing, parcel, writer, missing));
+    }
+    for (int i = 0; i < pack->schema.count; i++) {
+        pack->inputs[i].missing = missing[i].count;
+        pack->inputs[i].first_missing = missing[i].first;
+    }
+    DPT_TRY(dpt_pack_conclude(pack));
+    DPT_TRY(dpt_writer_finish(writer));
+    DPT_TRY(dpt_stage_publish(stage));
+    return identify_index(pool, stage->destination.path, report);
+}
+
+static dpt_error *pack_parcels(struct packing *packing)
+{
+    DPT_SCOPED_POOL(scratch);
+    int64_t written;
+    packing->parcels = (dpt_chore){"parcel", 0, write_parcel, settle_parcel, packing};
+    DPT_TRY(dpt_pack_survey(packing->pack, packing->ledger));
+    DPT_TRY(dpt_destination_check(packing->destination, &packing->pack->schema));
+    DPT_TRY(plan_parcels(packing));
+    DPT_TRY(dpt_ledger_share(packing->ledger, &packing->parcels, &written));
+    if (written < packing->parcels.units && dpt_launched_as().ranks == 1) {
+        dpt_note(
+            "%s: %" PRId64 " of its %" PRId64 " parcels were packed already, by another process",
+            packing->destination.path, packing->parcels.units - written, packing->parcels.units);
+    }
+    dpt_chore publication = {"publication", 1, publish, NULL, packing};
+    json_t *published;
+    json_t *found;
+    DPT_TRY(dpt_ledger_share(packing->ledger, &publication, &written));
+    DPT_TRY(dpt_ledger_report(scratch, packing->ledger, &publication, 0, &published));
+    /* A ledger may have outlived the set that it led to. */
+    DPT_TRY(identify_index(scratch, packing->destination.path, &found));
+    return json_equal(published, found) ? NULL : publish(scratch, packing, 0, &published);
+}
+
+dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage,
+                         bool *told)
+{
+    const int64_t layout[] = {storage.shard_bytes, storage.gzip};
+    char *mark;
+    char *stem;
+    *told = false;
+    DPT_TRY(
+        dpt_format(pack->pool, &mark, "%016" PRIx64, dpt_hash(pack->mark, layout, sizeof layout)));
+    storage.inputs = mark;
+    DPT_TRY(dpt_destination_prepare(pack->pool, &destination));
+    if (!destination.force && dpt_is_made_from(destination.path, mark)) {
+        dpt_note("%s is there already, made from the same inputs", destination.path);
+        return NULL;
+    }
+    struct packing packing = {.pack = pack, .destination = destination, .storage = storage};
+    const char *name = dpt_path_name(destination.path);
+    DPT_TRY(dpt_format(pack->pool, &stem, "%.*s.%.180s.packing-", (int)(name - destination.path),
+                       destination.path, name));
+    DPT_TRY(dpt_context(dpt_ledger_join(pack->pool, stem, mark, &packing.ledger), "cannot write %s",
+                        destination.path));
+    pack->options->spill = dpt_ledger_directory(packing.ledger);
+    dpt_error *error = pack_parcels(&packing);
+    if (!error) {
+        dpt_ledger_leave(packing.ledger);
+        return NULL;
+    }
+    if (dpt_stop_signal()) {
+        dpt_error_free(error);
+        return dpt_context(dpt_check_not_stopped(),
+                           "%s is unfinished, and the same command goes on with it",
+                           destination.path);
+    }
+    if (dpt_ledger_abandon(packing.ledger)) {
+        return error;
+    }
+    dpt_error_free(error);
+    *told = dpt_launched_as().ranks > 1;
+    return dpt_is_made_from(destination.path, mark)
+               ? NULL
+               : dpt_fail("%s: another process that was packing it has failed", destination.path);
+}

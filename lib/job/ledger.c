@@ -1,0 +1,295 @@
+/* Each process keeps a file that says who it is, and touches it. A claim is a symbolic link to
+ * that.
+ */
+#include "job/ledger.h"
+
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/ticker.h"
+#include "job/holder.h"
+#include "job/launcher.h"
+#include "job/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { HEARTBEAT_SECONDS = 2, DOUBT_SECONDS = 5, SILENCE_SECONDS = 60, MOST_TRIES = 10 };
+enum { LONGEST_PAUSE_MS = 500 };
+static const char presence_prefix[] = "task-";
+
+struct dpt_ledger {
+    char *directory, *presence;
+    dpt_holder own;
+};
+
+/* Slurm is asked only about one that has missed its heartbeat. */
+static bool is_present(const dpt_ledger *ledger, const char *path)
+{
+    dpt_holder holder;
+    struct timespec touched;
+    if (!dpt_holder_read(path, &holder, &touched)) {
+        return false;
+    }
+    time_t silence = time(NULL) - touched.tv_sec;
+    if (silence < DOUBT_SECONDS && dpt_keyed_number(holder.text, "job") > 0) {
+        return true;
+    }
+    return silence < SILENCE_SECONDS && dpt_holder_life(&holder, &ledger->own) != DPT_GONE;
+}
+
+static dpt_error *find_anyone(const dpt_ledger *ledger, const char *directory, bool *found)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_names entries;
+    DPT_TRY(dpt_directory_list(scratch, directory, &entries));
+    *found = false;
+    for (int64_t i = 0; !*found && i < entries.count; i++) {
+        char *path;
+        DPT_TRY(dpt_path_join(scratch, directory, entries.items[i], &path));
+        *found = dpt_starts_with(entries.items[i], presence_prefix) && is_present(ledger, path);
+    }
+    return NULL;
+}
+
+/* Under another name first, so that nobody adds to it meanwhile. A later sweep finds that too. */
+static bool discard(const char *directory)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *aside;
+    dpt_error *error = dpt_format(scratch, &aside, "%s~%x", directory, (unsigned)getpid());
+    bool is_ours = !error && (rename(directory, aside) == 0 || errno != ENOENT);
+    dpt_error_free(is_ours ? dpt_remove_tree(aside) : error);
+    return is_ours;
+}
+
+static void discard_if_empty(const dpt_ledger *ledger, const char *directory)
+{
+    bool is_used = true;
+    dpt_error_free(find_anyone(ledger, directory, &is_used));
+    if (!is_used) {
+        discard(directory);
+    }
+}
+
+static dpt_error *sweep(const dpt_ledger *ledger, const char *stem)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *parent;
+    dpt_names entries;
+    DPT_TRY(dpt_path_parent(scratch, stem, &parent));
+    DPT_TRY(dpt_directory_list(scratch, parent, &entries));
+    for (int64_t i = 0; i < entries.count; i++) {
+        char *path;
+        DPT_TRY(dpt_path_join(scratch, parent, entries.items[i], &path));
+        if (dpt_starts_with(entries.items[i], dpt_path_name(stem)) &&
+            strcmp(entries.items[i], dpt_path_name(ledger->directory)) != 0) {
+            discard_if_empty(ledger, path);
+        }
+    }
+    return NULL;
+}
+
+static double beat(void *context, const atomic_bool *stopping)
+{
+    (void)stopping;
+    const dpt_ledger *ledger = context;
+    utimensat(AT_FDCWD, ledger->presence, NULL, 0);
+    return HEARTBEAT_SECONDS;
+}
+
+static void withdraw(void *resource)
+{
+    unlink(((dpt_ledger *)resource)->presence);
+}
+
+/* Not durably: what a crash loses is done again. */
+static dpt_error *write_file(const char *path, dpt_bytes content)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_draft *draft;
+    DPT_TRY(dpt_draft_open(scratch, path, &draft));
+    DPT_TRY(dpt_draft_write(draft, content.data, content.size));
+    return dpt_draft_publish_lightly(draft);
+}
+
+dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key, dpt_ledger **joined)
+{
+    dpt_ledger *ledger;
+    DPT_TRY(DPT_NEW(pool, ledger, 1));
+    ledger->own = dpt_holder_self();
+    dpt_bytes own = {(const uint8_t *)ledger->own.text, strlen(ledger->own.text)};
+    DPT_TRY(dpt_format(pool, &ledger->directory, "%s%s", stem, key));
+    DPT_TRY(dpt_format(pool, &ledger->presence, "%s/%s%016" PRIx64, ledger->directory,
+                       presence_prefix, dpt_hash(0, own.data, own.size)));
+    /* Those before it may just be removing the directory. */
+    for (int tries = 1;; tries++) {
+        dpt_error *error = dpt_make_directories(ledger->directory);
+        error = error ? error : write_file(ledger->presence, own);
+        if (!error) {
+            break;
+        }
+        if (tries == MOST_TRIES) {
+            rmdir(ledger->directory);
+            return error;
+        }
+        dpt_error_free(error);
+    }
+    *joined = ledger;
+    DPT_TRY(dpt_pool_defer(pool, withdraw, ledger));
+    dpt_error_free(dpt_launched_as().rank == 0 ? sweep(ledger, stem) : NULL);
+    return dpt_ticker_start(pool, beat, ledger);
+}
+
+const char *dpt_ledger_directory(const dpt_ledger *ledger)
+{
+    return ledger->directory;
+}
+
+static dpt_error *path_of(dpt_pool *pool, const dpt_ledger *ledger, const dpt_chore *chore,
+                          int64_t unit, const char *kind, char **path)
+{
+    return dpt_format(pool, path, "%s/%s-%" PRId64 ".%s", ledger->directory, chore->name, unit,
+                      kind);
+}
+
+/* One process's way through a chore. */
+struct shift {
+    dpt_ledger *ledger;
+    const dpt_chore *chore;
+    dpt_buffer report; /* that waits until its unit is safe */
+    int64_t reported_unit, done;
+};
+
+static dpt_error *hand_in(struct shift *shift)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *path;
+    dpt_bytes report = dpt_buffer_bytes(&shift->report);
+    shift->report.size = 0;
+    DPT_TRY(path_of(scratch, shift->ledger, shift->chore, shift->reported_unit, "json", &path));
+    return report.size ? write_file(path, report) : NULL;
+}
+
+static dpt_error *settle(struct shift *shift)
+{
+    const dpt_chore *chore = shift->chore;
+    DPT_TRY(shift->report.size && chore->settle ? chore->settle(chore->context) : NULL);
+    return hand_in(shift);
+}
+
+static dpt_error *do_unit(struct shift *shift, int64_t unit)
+{
+    DPT_SCOPED_POOL(scratch);
+    json_t *report;
+    DPT_TRY(shift->chore->work(scratch, shift->chore->context, unit, &report));
+    DPT_TRY(hand_in(shift));
+    DPT_TRY(dpt_json_print(&shift->report, report, JSON_COMPACT));
+    shift->reported_unit = unit;
+    shift->done++;
+    return shift->chore->settle ? NULL : hand_in(shift);
+}
+
+/* Does a unit unless it is done, or another has it. Only with `may_oust` does it ask who that is.
+ */
+static dpt_error *try_unit(struct shift *shift, int64_t unit, bool may_oust, bool *is_done)
+{
+    DPT_SCOPED_POOL(scratch);
+    const dpt_ledger *ledger = shift->ledger;
+    char *claim;
+    char *report;
+    DPT_TRY(dpt_check_not_stopped());
+    DPT_TRY(path_of(scratch, ledger, shift->chore, unit, "claim", &claim));
+    DPT_TRY(path_of(scratch, ledger, shift->chore, unit, "json", &report));
+    *is_done = dpt_exists(report);
+    if (*is_done) {
+        return NULL;
+    }
+    if (!dpt_exists(ledger->presence)) {
+        return dpt_fail("%s is gone", ledger->directory);
+    }
+    if (may_oust && !is_present(ledger, claim)) {
+        unlink(claim);
+    }
+    if (symlink(dpt_path_name(ledger->presence), claim) != 0 && errno == EEXIST) {
+        return NULL;
+    }
+    *is_done = true;
+    return dpt_exists(report) ? NULL : do_unit(shift, unit);
+}
+
+static dpt_error *work_through(struct shift *shift, bool *is_done)
+{
+    int64_t units = shift->chore->units;
+    dpt_place place = dpt_launched_as();
+    /* Far apart, so that each reads on where it was for as long as it can. */
+    int64_t first = dpt_share(units, place.rank, place.ranks).first;
+    for (int64_t i = 0; i < units; i++) {
+        int64_t unit = (first + i) % units;
+        DPT_TRY(try_unit(shift, unit, false, &is_done[unit]));
+    }
+    long pause = 1;
+    for (int64_t left = units; left; pause = dpt_min(2 * pause, LONGEST_PAUSE_MS)) {
+        left = 0;
+        for (int64_t i = 0; i < units; i++) {
+            int64_t unit = (first + i) % units;
+            DPT_TRY(is_done[unit] ? NULL : try_unit(shift, unit, true, &is_done[unit]));
+            left += !is_done[unit];
+        }
+        DPT_TRY(settle(shift));
+        dpt_pause(left ? pause : 0);
+    }
+    return NULL;
+}
+
+dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore, int64_t *done)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct shift shift = {.ledger = ledger, .chore = chore, .report.pool = scratch};
+    bool *is_done;
+    DPT_TRY(DPT_NEW(scratch, is_done, chore->units));
+    dpt_error *error = ledger ? work_through(&shift, is_done) : NULL;
+    dpt_error_free(error && dpt_stop_signal() ? settle(&shift) : NULL);
+    *done = shift.done;
+    return error;
+}
+
+static dpt_error *read_report(dpt_pool *pool, const dpt_ledger *ledger, const dpt_chore *chore,
+                              int64_t unit, json_t **report)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *path;
+    dpt_buffer text;
+    DPT_TRY(path_of(scratch, ledger, chore, unit, "json", &path));
+    DPT_TRY(dpt_file_read(scratch, path, SIZE_MAX, &text));
+    return dpt_json_parse(pool, dpt_buffer_bytes(&text), report);
+}
+
+dpt_error *dpt_ledger_report(dpt_pool *pool, const dpt_ledger *ledger, const dpt_chore *chore,
+                             int64_t unit, json_t **report)
+{
+    dpt_error *lost = ledger ? read_report(pool, ledger, chore, unit, report) : NULL;
+    if (ledger && (!lost || !dpt_exists(ledger->presence))) {
+        return lost;
+    }
+    dpt_error_free(lost);
+    DPT_TRY(chore->work(pool, chore->context, unit, report));
+    return chore->settle ? chore->settle(chore->context) : NULL;
+}
+
+void dpt_ledger_leave(dpt_ledger *ledger)
+{
+    withdraw(ledger);
+    discard_if_empty(ledger, ledger->directory);
+}
+
+bool dpt_ledger_abandon(dpt_ledger *ledger)
+{
+    return dpt_exists(ledger->presence) && discard(ledger->directory);
+}

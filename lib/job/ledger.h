@@ -1,0 +1,39 @@
+/* Work that any number of processes share through a directory, and that outlives them.
+ *
+ * A chore has units, each of which leaves a report. Doing a unit twice must be harmless, so a claim
+ * only saves effort, and no process needs another to turn up or to stay alive. */
+#ifndef DPT_JOB_LEDGER_H
+#define DPT_JOB_LEDGER_H
+
+#include "format/json.h"
+
+typedef struct dpt_ledger dpt_ledger;
+
+typedef struct dpt_chore {
+    const char *name;
+    int64_t units;
+    dpt_error *(*work)(dpt_pool *pool, void *context, int64_t unit, json_t **report);
+    /* Where it is set, what a unit wrote is safe only after this, or after the next unit. */
+    dpt_error *(*settle)(void *context);
+    void *context;
+} dpt_chore;
+
+/* The directory is `stem` and `key`; the key must stand for all that the work depends on. It
+ * removes those of other keys that nobody is in. */
+DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key,
+                                       dpt_ledger **ledger);
+const char *dpt_ledger_directory(const dpt_ledger *ledger);
+
+/* Returns once each unit has a report, and says how many are this process's. Without a ledger it
+ * does nothing. */
+DPT_CHECKED dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore, int64_t *done);
+/* Does the unit now if there is no ledger, or its report was lost. */
+DPT_CHECKED dpt_error *dpt_ledger_report(dpt_pool *pool, const dpt_ledger *ledger,
+                                         const dpt_chore *chore, int64_t unit, json_t **report);
+
+/* The last to leave removes the directory. */
+void dpt_ledger_leave(dpt_ledger *ledger);
+/* Removes it at once, which ends the others' work too. False if another has done so already. */
+bool dpt_ledger_abandon(dpt_ledger *ledger);
+
+#endif
