@@ -28,6 +28,7 @@ dist_sbatch_DATA = share/sbatch/chain.sbatch share/sbatch/cpu.sbatch share/sbatc
 
 EXTRA_DIST = ARCHITECTURE.md LICENSE README.md bin examples
 CLEANFILES =
+EXTRA_PROGRAMS =
 PHONY_TARGETS = print-flags
 
 include lib/local.mk

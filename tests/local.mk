@@ -48,7 +48,8 @@ BATS_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-drive
 
 EXTRA_DIST += $(bats_tests) $(queue_tests) \
     tests/cli/helpers.bash tests/cluster/jobs.bash tests/cluster/lab.bash tests/cluster/slurm-lab \
-    tests/on-loopback tests/cli/odd.sdf tests/peer tests/recipes
+    tests/on-loopback tests/cli/odd.sdf tests/fuzz/run tests/fuzz/seeds.py tests/peer \
+    tests/recipes
 
 # PyTorch lives in an environment of its own, which several builds can share.
 PEER_ENV = $(abs_builddir)/peer-env
@@ -65,4 +66,15 @@ check-peer: all peer-env
 bench: all peer-env
 	$(peer_python) $(srcdir)/tests/peer/bench.py $(WORKLOADS)
 
-PHONY_TARGETS += check-queue peer-env check-peer bench
+# Only the build that tests/fuzz/run configures can link it.
+EXTRA_PROGRAMS += tests/fuzz/targets
+tests_fuzz_targets_SOURCES = tests/fuzz/targets.c
+tests_fuzz_targets_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_targets_LDADD = lib/libdpt.a $(import_libs) $(INIH_LIBS)
+FUZZ_SECONDS = 600
+
+fuzz: all peer-env
+	DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(srcdir)/tests/fuzz/run \
+	    '$(PEER_ENV)/bin/python' $(FUZZ_SECONDS) $(TARGETS)
+
+PHONY_TARGETS += check-queue peer-env check-peer bench fuzz

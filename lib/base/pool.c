@@ -36,7 +36,8 @@ bool dpt_is_out_of_memory(const dpt_error *error)
 
 static bool fits(size_t count, size_t size)
 {
-    return size == 0 || count <= (size_t)PTRDIFF_MAX / 4 / size;
+    size_t bytes;
+    return !__builtin_mul_overflow(count, size, &bytes) && bytes <= (size_t)PTRDIFF_MAX / 4;
 }
 
 static void link_neighbours(dpt_pool *pool, block *entry)
@@ -45,6 +46,11 @@ static void link_neighbours(dpt_pool *pool, block *entry)
         entry->older->newer = entry;
     }
     *(entry->newer ? &entry->newer->older : &pool->newest) = entry;
+}
+
+static block *block_of(char *data)
+{
+    return (block *)(void *)(data - offsetof(block, data));
 }
 
 static block *add_block(dpt_pool *pool, size_t bytes)
@@ -76,7 +82,7 @@ dpt_error *dpt_pool_reserve(dpt_pool *pool, void *pointer, size_t count, size_t 
     if (!data || !fits(count, size)) {
         return dpt_pool_allocate(pool, pointer, count, size);
     }
-    block *entry = (block *)(void *)(data - offsetof(block, data));
+    block *entry = block_of(data);
     size_t bytes = count * size;
     if (bytes <= entry->capacity) {
         return NULL;
@@ -185,7 +191,9 @@ dpt_error *dpt_buffer_add(dpt_buffer *buffer, const void *data, size_t size)
     if (!fits(size, 1)) {
         return no_memory(size, 1);
     }
-    DPT_TRY(DPT_RESERVE(buffer->pool, buffer->data, buffer->size + size + 1));
+    if (!buffer->data || buffer->size + size >= block_of(buffer->data)->capacity) {
+        DPT_TRY(DPT_RESERVE(buffer->pool, buffer->data, buffer->size + size + 1));
+    }
     assert(buffer->data);
     if (size) {
         memcpy(buffer->data + buffer->size, data, size);

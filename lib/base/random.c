@@ -33,14 +33,47 @@ int64_t dpt_permute(uint64_t key, int64_t count, int64_t position)
     return (int64_t)value;
 }
 
+static uint64_t word_at(const void *data, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)data + offset, sizeof word);
+    return word;
+}
+
+static uint64_t hash_rest(uint64_t hash, const void *data, size_t size, size_t done)
+{
+    for (; size - done >= sizeof hash; done += sizeof hash) {
+        hash = dpt_random(hash, word_at(data, done));
+    }
+    uint64_t last = 0;
+    for (size_t i = size; i > done; i--) {
+        last = last << 8 | ((const uint8_t *)data)[i - 1];
+    }
+    return size > done ? dpt_random(hash, last) : hash;
+}
+
 uint64_t dpt_hash(uint64_t key, const void *data, size_t size)
 {
-    uint64_t hash = dpt_random(key, size);
-    for (size_t done = 0; done < size; done += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)data + done,
-               size - done < sizeof word ? size - done : sizeof word);
-        hash = dpt_random(hash, word);
+    return hash_rest(dpt_random(key, size), data, size, 0);
+}
+
+void dpt_hash_together(uint64_t keys[DPT_HASHED_TOGETHER], const void *const *data,
+                       const size_t *sizes)
+{
+    uint64_t hashes[DPT_HASHED_TOGETHER];
+    size_t shortest = SIZE_MAX;
+    for (int i = 0; i < DPT_HASHED_TOGETHER; i++) {
+        hashes[i] = dpt_random(keys[i], sizes[i]);
+        shortest = sizes[i] < shortest ? sizes[i] : shortest;
     }
-    return hash;
+    size_t done = 0;
+    for (; shortest - done >= sizeof *hashes; done += sizeof *hashes) {
+#pragma GCC unroll 4
+        for (int i = 0; i < DPT_HASHED_TOGETHER; i++) {
+            hashes[i] = dpt_random(hashes[i], word_at(data[i], done));
+        }
+    }
+    for (int i = 0; i < DPT_HASHED_TOGETHER; i++) {
+        keys[i] = hash_rest(hashes[i], data[i], sizes[i], done);
+    }
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "data/digest.h"
 #include "data/paged.h"
 #include "format/gzip.h"
 
@@ -31,15 +32,6 @@ dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index, dpt_s
                         version, DPT_DATASET_VERSION);
     }
     return dpt_schema_from_json(pool, *index, schema);
-}
-
-uint64_t dpt_digest_join(uint64_t earlier, uint64_t later, int64_t later_samples)
-{
-    for (uint64_t power = UINT64_C(0x9E3779B97F4A7C15); later_samples;
-         later_samples /= 2, power *= power) {
-        earlier *= later_samples % 2 ? power : 1;
-    }
-    return earlier + later;
 }
 
 static dpt_error *read_entries(dpt_dataset *set, const json_t *shards)

@@ -54,9 +54,6 @@ DPT_CHECKED dpt_error *dpt_dataset_check_size(const dpt_dataset *set, int64_t in
 DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample,
                                         dpt_cell *cell);
 
-/* A digest is a polynomial in the samples' hashes, so that those of shards join to the set's. */
-uint64_t dpt_digest_join(uint64_t earlier, uint64_t later, int64_t later_samples);
-
 /* Checks the format's name and version at the start of an index or a stream, and reads on. */
 DPT_CHECKED dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index,
                                        dpt_schema *schema);

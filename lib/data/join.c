@@ -48,11 +48,8 @@ dpt_error *dpt_reuse_shard(dpt_reader *reader, dpt_writer *writer, bool *reused)
     json_t *parcel;
     DPT_TRY(dpt_json_pack(scratch, &parcel, "{s[O] s[]}", "shards", entry->json, "missing"));
     for (int i = 0; i < reader->schema.count; i++) {
-        const dpt_field *field = &reader->schema.fields[i];
-        int64_t missing = 0;
-        for (int64_t sample = 0; field->missing && sample < reader->shard.samples; sample++) {
-            missing += dpt_count_missing(field, dpt_shard_cell(&reader->shard, i, sample));
-        }
+        int64_t missing =
+            reader->schema.fields[i].missing ? dpt_shard_count_missing(&reader->shard, i) : 0;
         DPT_TRY(dpt_json_append(json_object_get(parcel, "missing"), json_integer(missing)));
     }
     return dpt_writer_add_parcel(writer, reader->set->path, parcel);

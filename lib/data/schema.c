@@ -174,11 +174,16 @@ static int64_t count_non_finite(const char *floats, int64_t count)
 {
     const uint32_t exponent = UINT32_C(0xFF) << 23;
     int64_t found = 0;
-#pragma omp simd reduction(+ : found)
-    for (int64_t i = 0; i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, floats + i * (int64_t)sizeof bits, sizeof bits);
-        found += (bits & exponent) == exponent;
+    for (int64_t done = 0; done < count; done += INT32_MAX) {
+        int32_t more = 0; /* as wide as a float, so that vectors stay full */
+        int64_t end = dpt_min(count, done + INT32_MAX);
+#pragma omp simd reduction(+ : more)
+        for (int64_t i = done; i < end; i++) {
+            uint32_t bits;
+            memcpy(&bits, floats + i * (int64_t)sizeof bits, sizeof bits);
+            more += (bits & exponent) == exponent;
+        }
+        found += more;
     }
     return found;
 }
@@ -191,6 +196,9 @@ int64_t dpt_count_missing(const dpt_field *field, dpt_cell cell)
     }
     if (field->dtype == DPT_F32) {
         return count_non_finite(cell.values, cell.count);
+    }
+    if (!dpt_dtype_is_float(field->dtype) && !cell.scaling) {
+        return 0;
     }
     dpt_scaling scaling = dpt_cell_scaling(cell);
     double blank = isnan(scaling.fill) ? scaling.blank : NAN;

@@ -48,6 +48,23 @@ dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample)
         parts[DPT_SCALING] ? parts[DPT_SCALING] + (size_t)sample * sizeof(dpt_scaling) : NULL};
 }
 
+int64_t dpt_shard_count_missing(const dpt_shard *shard, int field)
+{
+    const dpt_field *about = &shard->schema->fields[field];
+    int64_t missing = 0;
+    if (about->scaled || about->classes.count) {
+        for (int64_t sample = 0; sample < shard->samples; sample++) {
+            missing += dpt_count_missing(about, dpt_shard_cell(shard, field, sample));
+        }
+        return missing;
+    }
+    const uint8_t *const *parts = shard->parts[field];
+    dpt_cell all = {.values = parts[DPT_VALUES],
+                    .count = parts[DPT_OFFSETS] ? integer_at(parts[DPT_OFFSETS], shard->samples)
+                                                : shard->samples * dpt_shape_count(about->shape)};
+    return dpt_count_missing(about, all);
+}
+
 static bool indices_fit(dpt_cell cell, int64_t width)
 {
     uint32_t highest = 0;
@@ -174,31 +191,37 @@ static int64_t values_held(const dpt_shard_builder *builder, int field)
                      dpt_dtype_size(builder->schema->fields[field].dtype));
 }
 
+static dpt_error *append(dpt_shard_builder *builder, int field, int part, const void *data,
+                         size_t size)
+{
+    builder->bytes += (int64_t)size;
+    return dpt_buffer_add(&builder->parts[field][part], data, size);
+}
+
 dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cells)
 {
     for (int i = 0; i < builder->schema->count; i++) {
         const dpt_field *field = &builder->schema->fields[i];
-        int64_t end = values_held(builder, i) + cells[i].count;
         size_t count = (size_t)cells[i].count;
-        const dpt_bytes pieces[DPT_PART_COUNT] = {
-            {cells[i].values, count * dpt_dtype_size(field->dtype)},
-            {cells[i].indices, count * sizeof(int32_t)},
-            {(const uint8_t *)&end, sizeof end},
-            {cells[i].scaling, sizeof(dpt_scaling)},
-        };
-        for (int part = 0; part < DPT_PART_COUNT; part++) {
-            if (dpt_has_part(field, part)) {
-                DPT_TRY(
-                    dpt_buffer_add(&builder->parts[i][part], pieces[part].data, pieces[part].size));
-                builder->bytes += (int64_t)pieces[part].size;
-            }
+        DPT_TRY(
+            append(builder, i, DPT_VALUES, cells[i].values, count * dpt_dtype_size(field->dtype)));
+        if (dpt_has_part(field, DPT_INDICES)) {
+            DPT_TRY(append(builder, i, DPT_INDICES, cells[i].indices, count * sizeof(int32_t)));
+        }
+        if (dpt_has_part(field, DPT_OFFSETS)) {
+            DPT_TRY(append(builder, i, DPT_OFFSETS, &(int64_t){values_held(builder, i)},
+                           sizeof(int64_t)));
+        }
+        if (dpt_has_part(field, DPT_SCALING)) {
+            DPT_TRY(append(builder, i, DPT_SCALING, cells[i].scaling, sizeof(dpt_scaling)));
         }
     }
     builder->samples++;
     return NULL;
 }
 
-dpt_error *dpt_shard_builder_finish(dpt_shard_builder *builder, dpt_bytes *file)
+dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder, dpt_bytes *file,
+                                    dpt_shard *shard)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_safetensors tensors = {0};
@@ -219,5 +242,15 @@ dpt_error *dpt_shard_builder_finish(dpt_shard_builder *builder, dpt_bytes *file)
     }
     DPT_TRY(dpt_safetensors_build_in(&builder->room, &tensors));
     *file = (dpt_bytes){builder->room.data, tensors.size};
+    *shard = (dpt_shard){.schema = builder->schema, .samples = builder->samples};
+    DPT_TRY(DPT_NEW(pool, shard->parts, builder->schema->count));
+    for (int field = 0; field < builder->schema->count; field++) {
+        const dpt_array *arrays[DPT_PART_COUNT];
+        DPT_TRY(dpt_shard_find_parts(&tensors, &builder->schema->fields[field], shard->samples,
+                                     arrays));
+        for (int part = 0; part < DPT_PART_COUNT; part++) {
+            shard->parts[field][part] = arrays[part] ? file->data + arrays[part]->offset : NULL;
+        }
+    }
     return empty(builder);
 }

@@ -34,6 +34,7 @@ typedef struct dpt_shard {
 DPT_CHECKED dpt_error *dpt_shard_parse(dpt_pool *pool, const dpt_schema *schema, int64_t samples,
                                        dpt_bytes file, dpt_shard *shard);
 dpt_cell dpt_shard_cell(const dpt_shard *shard, int field, int64_t sample);
+int64_t dpt_shard_count_missing(const dpt_shard *shard, int field);
 
 typedef struct dpt_shard_builder {
     const dpt_schema *schema;
@@ -46,7 +47,8 @@ typedef struct dpt_shard_builder {
 DPT_CHECKED dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema,
                                               dpt_shard_builder *builder);
 DPT_CHECKED dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cells);
-/* Makes the file, which is valid until the next, and empties the builder. */
-DPT_CHECKED dpt_error *dpt_shard_builder_finish(dpt_shard_builder *builder, dpt_bytes *file);
+/* Makes the file and a view of it, which are valid until the next, and empties the builder. */
+DPT_CHECKED dpt_error *dpt_shard_builder_finish(dpt_pool *pool, dpt_shard_builder *builder,
+                                                dpt_bytes *file, dpt_shard *shard);
 
 #endif

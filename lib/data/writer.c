@@ -1,9 +1,9 @@
 #include "data/writer.h"
 
 #include "base/file.h"
-#include "base/random.h"
 #include "base/text.h"
 #include "data/dataset.h"
+#include "data/digest.h"
 #include "data/match.h"
 #include "data/stream.h"
 #include "format/gzip.h"
@@ -21,7 +21,6 @@ struct dpt_writer {
     dpt_shard_builder builder;
     json_t *entries;
     int64_t written;
-    uint64_t digest; /* of the shard under way */
     dpt_phrase prefix;
 
     /* A shard goes to the disk while the next one is gathered. */
@@ -113,11 +112,12 @@ static dpt_error *write_shard(dpt_writer *writer)
     DPT_SCOPED_POOL(scratch);
     int64_t samples = writer->builder.samples;
     dpt_bytes file;
+    dpt_shard shard;
     dpt_pages pages;
     if (samples == 0) {
         return NULL;
     }
-    DPT_TRY(dpt_shard_builder_finish(&writer->builder, &file));
+    DPT_TRY(dpt_shard_builder_finish(scratch, &writer->builder, &file, &shard));
     DPT_TRY(dpt_pages_cut(scratch, writer->storage.gzip, &file, &pages));
     writer->written += samples;
     if (writer->stream) {
@@ -129,28 +129,17 @@ static dpt_error *write_shard(dpt_writer *writer)
     DPT_TRY(dpt_json_pack(scratch, &entry, "{ss sI sI sI ss}", "file", dpt_path_name(path),
                           "samples", (json_int_t)samples, "bytes", (json_int_t)file.size, "crc32",
                           (json_int_t)dpt_crc32(file), "digest",
-                          dpt_phrase_of("%016" PRIx64, writer->digest).text));
-    writer->digest = 0;
+                          dpt_phrase_of("%016" PRIx64, dpt_shard_digest(&shard)).text));
+    for (int i = 0; i < writer->schema.count; i++) {
+        writer->schema.fields[i].missing += dpt_shard_count_missing(&shard, i);
+    }
     DPT_TRY(dpt_pages_to_json(&pages, entry));
     return dpt_json_append(writer->entries, json_incref(entry));
-}
-
-static uint64_t hash_cell(uint64_t key, const dpt_field *field, dpt_cell cell)
-{
-    key = dpt_hash(key, cell.values, (size_t)cell.count * dpt_dtype_size(field->dtype));
-    key = field->scaled ? dpt_hash(key, cell.scaling, sizeof(dpt_scaling)) : key;
-    return cell.indices ? dpt_hash(key, cell.indices, (size_t)cell.count * sizeof(int32_t)) : key;
 }
 
 dpt_error *dpt_writer_add(dpt_writer *writer, const dpt_cell *cells)
 {
     DPT_TRY(dpt_check_not_stopped());
-    uint64_t hash = 0;
-    for (int i = 0; writer->directory && i < writer->schema.count; i++) {
-        writer->schema.fields[i].missing += dpt_count_missing(&writer->schema.fields[i], cells[i]);
-        hash = hash_cell(hash, &writer->schema.fields[i], cells[i]);
-    }
-    writer->digest = dpt_digest_join(writer->digest, hash, 1);
     DPT_TRY(dpt_shard_builder_add(&writer->builder, cells));
     int64_t full =
         writer->storage.shard_bytes ? writer->storage.shard_bytes : DPT_USUAL_SHARD_BYTES;

@@ -80,29 +80,41 @@ static dpt_error *add_entries(struct matrix *matrix, int64_t line, dpt_range ran
     return NULL;
 }
 
-/* Copies a row's indices, and says whether they are in range and strictly rise or fall. */
-static dpt_error *copy_indices(struct matrix *matrix, dpt_range range, bool *rise, bool *fall)
+/* Copies a row's indices. What cannot be one becomes negative. */
+static dpt_error *copy_indices(dpt_source *list, dpt_range range, int32_t *indices)
 {
-    int64_t indices[1 + PIECE];
-    int32_t *copies = matrix->entries.indices;
-    uint64_t columns = (uint64_t)matrix->entries.columns;
-    int64_t rises = 0;
-    int64_t falls = 0;
-    int64_t within = 0;
+    int64_t wide[PIECE];
+    if (list->field.dtype == DPT_I32) {
+        return read_list(list, range, DPT_I32, indices);
+    }
     for (int64_t done = 0; done < range.count; done += PIECE) {
         dpt_range piece = {range.first + done, dpt_min(PIECE, range.count - done)};
-        DPT_TRY(read_positions(&matrix->arrays.indices, piece, indices + 1));
-        indices[0] = done ? copies[done - 1] : indices[1];
+        DPT_TRY(read_positions(list, piece, wide));
         for (int64_t i = 0; i < piece.count; i++) {
-            rises += indices[i + 1] > indices[i];
-            falls += indices[i + 1] < indices[i];
-            within += (uint64_t)indices[i + 1] < columns;
-            copies[done + i] = (int32_t)indices[i + 1];
+            indices[done + i] = (uint64_t)wide[i] <= INT32_MAX ? (int32_t)wide[i] : -1;
         }
     }
-    *rise = within == range.count && rises >= range.count - 1;
-    *fall = within == range.count && falls >= range.count - 1;
     return NULL;
+}
+
+/* 1 or -1 if the indices are in range and strictly rise or fall, and else 0. */
+static int direction_of(const int32_t *indices, int64_t count, int64_t columns)
+{
+    if (count == 0) {
+        return 1;
+    }
+    int32_t rises = 0;
+    int32_t falls = 0;
+#pragma omp simd reduction(+ : rises, falls)
+    for (int64_t i = 1; i < count; i++) {
+        rises += indices[i] > indices[i - 1];
+        falls += indices[i] < indices[i - 1];
+    }
+    int64_t ends[] = {indices[0], indices[count - 1]};
+    if (dpt_min(ends[0], ends[1]) < 0 || dpt_max(ends[0], ends[1]) >= columns) {
+        return 0;
+    }
+    return rises == count - 1 ? 1 : -(falls == count - 1);
 }
 
 static void reverse(void *elements, size_t size, int64_t count)
@@ -115,19 +127,19 @@ static dpt_error *read_row(struct matrix *matrix, int64_t row, dpt_cell *cell)
 {
     dpt_entries *entries = &matrix->entries;
     dpt_range range = {0};
-    bool rise = false;
-    bool fall = false;
+    int direction = 0;
     DPT_TRY(find_line(&matrix->arrays, row, &range));
     if (range.count <= entries->columns && matrix->arrays.data.field.dtype != DPT_U64) {
-        DPT_TRY(copy_indices(matrix, range, &rise, &fall));
+        DPT_TRY(copy_indices(&matrix->arrays.indices, range, entries->indices));
+        direction = direction_of(entries->indices, range.count, entries->columns);
     }
-    if (!rise && !fall) {
+    if (!direction) {
         dpt_entries_clear(entries);
         DPT_TRY(add_entries(matrix, row, range));
         return dpt_entries_row(entries, row, cell);
     }
     DPT_TRY(read_list(&matrix->arrays.data, range, entries->dtype, entries->values));
-    if (!rise) {
+    if (direction < 0) {
         reverse(entries->indices, sizeof *entries->indices, range.count);
         reverse(entries->values, dpt_dtype_size(entries->dtype), range.count);
     }

@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* A header may be this far down. */
 enum { MOST_TOP_LINES = 100 };
 
@@ -21,6 +25,7 @@ struct delimited {
     char delimiter;
     const char **cells;
     uint32_t *ends;
+    uint32_t room; /* of those two */
     int64_t count;
 
     struct csv_parser parser;
@@ -93,7 +98,44 @@ static dpt_error *split_quoted(struct delimited *rows)
 
 static bool is_space(char character)
 {
-    return character == ' ' || character == '\t';
+    return character <= ' ' && (character == ' ' || character == '\t');
+}
+
+/* Notes where each cell ends, and says how many there are. */
+static uint32_t find_ends(const char *line, uint32_t size, char delimiter, uint32_t *ends)
+{
+    uint32_t count = 0;
+    uint32_t i = 0;
+#ifdef __SSE2__
+    enum { VECTOR = sizeof(__m128i), STRETCH = 64 };
+    _Static_assert((int)DPT_LINE_SLACK >= (int)STRETCH, "a stretch may pass the line's end");
+    for (; i < size; i += STRETCH) {
+        uint64_t found = 0;
+        for (uint32_t first = 0; first < STRETCH; first += VECTOR) {
+            __m128i bytes = _mm_loadu_si128((const void *)(line + i + first));
+            found |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(delimiter)))
+                     << first;
+        }
+        found &= size - i < STRETCH ? (UINT64_C(1) << (size - i)) - 1 : UINT64_MAX;
+        for (; found; found &= found - 1) {
+            ends[count++] = i + (uint32_t)__builtin_ctzll(found);
+        }
+    }
+#endif
+    for (; i < size; i++) {
+        ends[count] = i;
+        count += line[i] == delimiter;
+    }
+    ends[count] = size;
+    return count + 1;
+}
+
+static bool is_blank_row(const char *line, char delimiter)
+{
+    while (*line == delimiter || is_space(*line)) {
+        line++;
+    }
+    return !*line;
 }
 
 /* Gives the cells that libcsv would, in place and several times as fast. A blank row has none. */
@@ -101,22 +143,28 @@ static dpt_error *split_plain(struct delimited *rows)
 {
     char *line = rows->lines.text;
     uint32_t size = (uint32_t)rows->lines.size;
-    DPT_TRY(DPT_RESERVE(rows->pool, rows->ends, size + 1));
-    uint32_t *ends = rows->ends;
-    uint32_t count = 0;
-    char delimiter = rows->delimiter;
-    for (uint32_t i = 0; i < size; i++) {
-        ends[count] = i;
-        count += line[i] == delimiter;
+    rows->count = 0;
+    if (is_blank_row(line, rows->delimiter)) {
+        return NULL;
     }
-    ends[count++] = size;
-    DPT_TRY(DPT_RESERVE(rows->pool, rows->cells, count));
+    if (rows->table.only_counts) {
+        rows->count = 1;
+        return NULL;
+    }
+    if (size >= rows->room) {
+        DPT_TRY(DPT_RESERVE(rows->pool, rows->ends, size + 1));
+        DPT_TRY(DPT_RESERVE(rows->pool, rows->cells, size + 1));
+        rows->room = size + 1;
+    }
+    const uint32_t *ends = rows->ends;
+    rows->count = find_ends(line, size, rows->delimiter, rows->ends);
     const char **cells = rows->cells;
-    bool filled = false;
-    for (uint32_t i = 0; i < count; i++) {
+    dpt_range needed = rows->table.needed;
+    int64_t last = needed.count ? dpt_min(needed.first + needed.count, rows->count) : rows->count;
+    for (int64_t i = needed.first; i < last; i++) {
         char *first = i ? line + ends[i - 1] + 1 : line;
         char *end = line + ends[i];
-        while (first < end && is_space(*first)) {
+        while (is_space(*first) && first < end) {
             first++;
         }
         while (first < end && is_space(end[-1])) {
@@ -124,9 +172,7 @@ static dpt_error *split_plain(struct delimited *rows)
         }
         *end = '\0';
         cells[i] = first;
-        filled |= first < end;
     }
-    rows->count = filled ? count : 0;
     return NULL;
 }
 

@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { PIECE = 1 << 20 };
+/* The first piece is small, as many files are opened only for a header. */
+enum { FIRST_PIECE = 1 << 12, PIECE = 1 << 20 };
 
 static dpt_error *take(dpt_inflow *inflow, uint8_t *to, size_t size, size_t *got)
 {
@@ -32,11 +33,10 @@ dpt_error *dpt_inflow_open(dpt_pool *pool, const char *path, dpt_inflow **opened
     DPT_TRY(DPT_NEW(pool, inflow, 1));
     *opened = inflow;
     DPT_TRY(dpt_file_open(pool, path, "re", &file));
-    inflow->descriptor = fileno(file);
+    *inflow = (dpt_inflow){.pool = pool, .descriptor = fileno(file)};
     DPT_TRY(take(inflow, start, sizeof start, &got));
     if (dpt_is_gzip((dpt_bytes){start, got})) {
         DPT_TRY(dpt_inflater_open(pool, DPT_GZIP_WRAPPED, &inflow->inflater));
-        DPT_TRY(DPT_NEW(pool, inflow->room, PIECE));
     }
     dpt_inflow_rewind(inflow);
     return NULL;
@@ -47,8 +47,10 @@ static dpt_error *unpack(dpt_inflow *inflow, uint8_t *to, size_t size, size_t *g
     dpt_bytes *packed = &inflow->packed;
     for (*got = 0; *got < size;) {
         if (packed->size == 0) {
+            size_t wanted = inflow->taken ? PIECE : FIRST_PIECE;
+            DPT_TRY(DPT_RESERVE(inflow->pool, inflow->room, wanted));
             packed->data = inflow->room;
-            DPT_TRY(take(inflow, inflow->room, PIECE, &packed->size));
+            DPT_TRY(take(inflow, inflow->room, wanted, &packed->size));
         }
         bool at_end = packed->size == 0;
         if (dpt_inflater_ended(inflow->inflater)) {

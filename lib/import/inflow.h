@@ -5,6 +5,7 @@
 #include "format/inflate.h"
 
 typedef struct dpt_inflow {
+    dpt_pool *pool;
     int descriptor;
     dpt_inflater *inflater; /* NULL for a plain file */
     uint8_t *room;

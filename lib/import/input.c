@@ -38,7 +38,7 @@ dpt_error *dpt_input_open(dpt_pool *pool, const char *name, dpt_pack_options *op
     return dpt_pool_child(pool, &input->piece_pool);
 }
 
-dpt_error *dpt_input_add(dpt_input *input, dpt_piece piece)
+dpt_error *dpt_input_add(dpt_input *input, dpt_input_piece piece)
 {
     DPT_TRY(DPT_RESERVE(input->pool, input->pieces, input->piece_count + 1));
     input->pieces[input->piece_count++] = piece;
@@ -54,7 +54,7 @@ static bool is_declared_classes(const dpt_input *input)
 dpt_error *dpt_input_open_piece(dpt_input *input, int64_t piece, int64_t first_row,
                                 dpt_findings *findings)
 {
-    const dpt_piece *own = &input->pieces[piece];
+    const dpt_input_piece *own = &input->pieces[piece];
     const dpt_pack_options *options = input->options;
     dpt_source_request request = {
         .field = input->field.name,
@@ -113,7 +113,7 @@ dpt_error *dpt_input_read_name(dpt_input *input, int64_t sample, dpt_cell *cell)
         DPT_TRY(dpt_buffer_print(name, "%s", input->options->fill));
     }
     *cell = (dpt_cell){.values = name->data, .count = (int64_t)name->size};
-    if (!dpt_is_utf8(name->data, name->size) || strlen(name->data) != name->size) {
+    if (!dpt_is_utf8(name->data, name->size)) {
         return dpt_fail("the text of sample %" PRId64
                         " is not UTF-8; convert the file, for example with iconv",
                         sample + 1);
@@ -138,7 +138,7 @@ static int64_t find_piece(const dpt_input *input, int64_t row)
 
 dpt_phrase dpt_input_place(const dpt_input *input, int64_t row)
 {
-    const dpt_piece *piece = &input->pieces[find_piece(input, row)];
+    const dpt_input_piece *piece = &input->pieces[find_piece(input, row)];
     return dpt_phrase_of("sample %" PRId64 " of %s", row - piece->first + 1, piece->path);
 }
 
@@ -195,7 +195,7 @@ static dpt_error *open_adapter(dpt_input *input)
 
 static dpt_error *read_cell(dpt_input *input, int64_t piece, int64_t row, dpt_cell *cell)
 {
-    const dpt_piece *own = &input->pieces[piece];
+    const dpt_input_piece *own = &input->pieces[piece];
     dpt_source *source = &input->source;
     int64_t sample = row - own->first;
     DPT_TRY(input->open_piece == piece ? NULL

@@ -24,8 +24,8 @@ typedef struct dpt_pack_options {
     int64_t flat; /* of the molecules that are kept */
 } dpt_pack_options;
 
-/* A file's samples. */
-typedef struct dpt_piece {
+/* A piece of an input: one file's samples. */
+typedef struct dpt_input_piece {
     const char *path, *part;
     const char *table; /* whose row names it, if a template does */
     bool named_by_path;
@@ -33,7 +33,7 @@ typedef struct dpt_piece {
     int64_t first, samples;
     dpt_layout layout; /* as the source has them */
     dpt_dtype dtype;
-} dpt_piece;
+} dpt_input_piece;
 
 typedef struct dpt_input {
     dpt_pool *pool;
@@ -45,7 +45,7 @@ typedef struct dpt_input {
     bool by_template;
     const dpt_names *known_names; /* for DPT_KEYS */
 
-    dpt_piece *pieces;
+    dpt_input_piece *pieces;
     int64_t piece_count;
 
     /* One piece is open at a time, as there may be thousands. */
@@ -63,7 +63,7 @@ typedef struct dpt_input {
 DPT_CHECKED dpt_error *dpt_input_open(dpt_pool *pool, const char *name, dpt_pack_options *options,
                                       dpt_input *input);
 /* Appends a file, which is not opened until the input is surveyed. */
-DPT_CHECKED dpt_error *dpt_input_add(dpt_input *input, dpt_piece piece);
+DPT_CHECKED dpt_error *dpt_input_add(dpt_input *input, dpt_input_piece piece);
 
 /* Makes a piece the input's source. With `findings` it is the first look at that. */
 DPT_CHECKED dpt_error *dpt_input_open_piece(dpt_input *input, int64_t piece, int64_t first_row,

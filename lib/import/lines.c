@@ -20,7 +20,7 @@ static dpt_error *read_into(dpt_lines *lines, dpt_buffer *buffer, size_t size)
 {
     size_t got;
     dpt_inflow *file = lines->file;
-    DPT_TRY(DPT_RESERVE(buffer->pool, buffer->data, buffer->size + size + 1));
+    DPT_TRY(DPT_RESERVE(buffer->pool, buffer->data, buffer->size + size + DPT_LINE_SLACK));
     DPT_TRY(dpt_inflow_read(file, buffer->data + buffer->size, size, &got));
     buffer->size += got;
     buffer->data[buffer->size] = '\0';
@@ -40,6 +40,7 @@ static dpt_error *read_more(dpt_lines *lines)
     bool is_start = lines->file->given == 0;
     keep_end(&lines->held, lines->held.size - lines->next);
     lines->next = 0;
+    lines->plain_end = 0;
     if (!is_start && !lines->decoder) {
         return read_into(lines, &lines->held, PIECE);
     }
@@ -52,12 +53,23 @@ static dpt_error *read_more(dpt_lines *lines)
     return NULL;
 }
 
+/* Up to an ending or a zero. Most files have no carriage returns, which one search then shows. */
+static size_t measure_line(dpt_lines *lines)
+{
+    const char *text = lines->held.data + lines->next;
+    if (lines->plain_end <= lines->next) {
+        lines->plain_end = (size_t)(strchrnul(text, '\r') - lines->held.data);
+    }
+    const char *feed = memchr(text, '\n', lines->plain_end - lines->next);
+    return feed ? (size_t)(feed - text) : lines->plain_end - lines->next;
+}
+
 dpt_error *dpt_lines_next(dpt_lines *lines)
 {
     size_t size = 0;
     lines->number++;
     for (;;) {
-        size += strcspn(lines->held.data + lines->next + size, "\r\n");
+        size = measure_line(lines);
         if (size > DPT_LONGEST_RECORD) {
             return dpt_fail("line %" PRId64 " is longer than %d MiB; is this a text file?",
                             lines->number, DPT_LONGEST_RECORD >> 20);
@@ -67,6 +79,7 @@ dpt_error *dpt_lines_next(dpt_lines *lines)
             break;
         }
         DPT_TRY(read_more(lines));
+        DPT_TRY(DPT_RESERVE(lines->held.pool, lines->held.data, lines->held.size + DPT_LINE_SLACK));
     }
     char *end = lines->held.data + lines->next + size;
     bool is_last = lines->next + size == lines->held.size;

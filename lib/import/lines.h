@@ -5,6 +5,9 @@
 #include "format/unicode.h"
 #include "import/inflow.h"
 
+/* So many bytes past a line's end may be loaded, though they mean nothing. */
+enum { DPT_LINE_SLACK = 64 };
+
 typedef struct dpt_lines {
     char *text; /* UTF-8 without its ending, and the caller's to change until the next line */
     size_t size;
@@ -15,7 +18,7 @@ typedef struct dpt_lines {
     dpt_pool *decoder_pool;
     dpt_decoder *decoder;
     dpt_buffer wide, held;
-    size_t next; /* within what is held */
+    size_t next, plain_end; /* within what is held: the next line, and the next \r or zero */
     bool drained;
 } dpt_lines;
 

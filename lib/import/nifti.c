@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <nifti2_io.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The directions that axes point to, in the order of nifticlib's codes. */
@@ -172,6 +173,44 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     return NULL;
 }
 
+static dpt_error *bad_header(void)
+{
+    return dpt_fail("its NIfTI header is missing or damaged");
+}
+
+static bool is_count_of_axes(uint8_t *stored, dpt_dtype dtype, bool swapped)
+{
+    dpt_swap_bytes(stored, dpt_dtype_size(dtype), swapped);
+    return dpt_element(dtype, stored, 0) >= 1 && dpt_element(dtype, stored, 0) <= 7;
+}
+
+/* nifticlib takes a header's count of axes on trust, and overruns its arrays with it. */
+static dpt_error *check_header(const char *path)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *name = nifti_findhdrname(path);
+    if (!name) {
+        return bad_header();
+    }
+    dpt_inflow *file;
+    uint8_t start[sizeof(nifti_1_header)];
+    size_t got;
+    DPT_TRY(dpt_pool_defer(scratch, free, name));
+    DPT_TRY(dpt_inflow_open(scratch, name, &file));
+    DPT_TRY(dpt_inflow_read(file, start, sizeof start, &got));
+    for (int swapped = 0; got == sizeof start && swapped < 2; swapped++) {
+        dpt_swap_bytes(start, sizeof(int32_t), swapped);
+        double size = dpt_element(DPT_I32, start, 0);
+        if ((size == sizeof(nifti_1_header) &&
+             is_count_of_axes(start + offsetof(nifti_1_header, dim), DPT_I16, swapped)) ||
+            (size == sizeof(nifti_2_header) &&
+             is_count_of_axes(start + offsetof(nifti_2_header, dim), DPT_I64, swapped))) {
+            return NULL;
+        }
+    }
+    return bad_header();
+}
+
 static void free_header(void *header)
 {
     nifti_image_free(header);
@@ -185,12 +224,12 @@ dpt_error *dpt_nifti_open(dpt_pool *pool, dpt_source_request request, dpt_source
     struct volume *volume;
     DPT_TRY(DPT_NEW(pool, volume, 1));
     nifti_set_debug_level(0);
+    DPT_TRY(check_header(request.path));
     *volume = (struct volume){.pool = pool, .header = nifti_image_read(request.path, 0)};
     const nifti_image *header = volume->header;
-    if (!header || header->nifti_type == NIFTI_FTYPE_ASCII || header->iname_offset < 0 ||
-        header->iname_offset > DPT_LARGEST_SAMPLE) {
+    if (!header || header->iname_offset < 0 || header->iname_offset > DPT_LARGEST_SAMPLE) {
         nifti_image_free(volume->header);
-        return dpt_fail("its NIfTI header is missing or damaged");
+        return bad_header();
     }
     DPT_TRY(dpt_pool_defer(pool, free_header, volume->header));
     if (strcmp(header->fname, header->iname) == 0) {

@@ -51,7 +51,8 @@ static dpt_error *find_files(dpt_pool *pool, const char *text, dpt_names *paths,
     return paths->count ? NULL : dpt_names_add(pool, paths, path, strlen(path));
 }
 
-static dpt_error *add_files(dpt_pool *pool, dpt_input *input, const char *text, dpt_piece piece)
+static dpt_error *add_files(dpt_pool *pool, dpt_input *input, const char *text,
+                            dpt_input_piece piece)
 {
     dpt_names paths;
     DPT_TRY(find_files(pool, text, &paths, &piece.part));
@@ -103,7 +104,7 @@ static dpt_error *add_template(dpt_pool *pool, dpt_input *input, const char *tex
     for (int64_t row = 0; row < texts.count; row++) {
         DPT_TRY(add_files(
             pool, input, texts.items[row],
-            (dpt_piece){.table = table, .named_by_path = !strchr(dpt_path_name(text), '{')}));
+            (dpt_input_piece){.table = table, .named_by_path = !strchr(dpt_path_name(text), '{')}));
     }
     return NULL;
 }
@@ -143,7 +144,7 @@ static dpt_error *add_operand(dpt_pool *pool, dpt_pack *pack, const char *operan
     }
     dpt_input *input = &pack->inputs[field];
     return dpt_is_template(text) ? add_template(pool, input, text, tables)
-                                 : add_files(pool, input, text, (dpt_piece){0});
+                                 : add_files(pool, input, text, (dpt_input_piece){0});
 }
 
 dpt_error *dpt_operands_expand(dpt_pool *pool, char *const *operands, int count, dpt_pack *pack)

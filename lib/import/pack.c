@@ -37,7 +37,7 @@ static int64_t mark_file(uint64_t *mark, const char *path)
     return status.st_size;
 }
 
-static void mark_piece(uint64_t *mark, dpt_piece *piece)
+static void mark_piece(uint64_t *mark, dpt_input_piece *piece)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names companions = {0};

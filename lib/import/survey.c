@@ -144,7 +144,7 @@ static dpt_error *look_at_unit(dpt_pool *pool, void *context, int64_t unit, json
     return NULL;
 }
 
-static dpt_error *take_findings(dpt_input *input, const dpt_piece *piece, const json_t *entry)
+static dpt_error *take_findings(dpt_input *input, const dpt_input_piece *piece, const json_t *entry)
 {
     dpt_pack_options *options = input->options;
     dpt_screening *screening = &options->screening;
@@ -213,7 +213,7 @@ static dpt_error *widen(dpt_input *input, const dpt_field *field)
     return dpt_field_merge(input->pool, wide, field);
 }
 
-static dpt_error *take_piece(dpt_input *input, dpt_piece *piece, const json_t *entry)
+static dpt_error *take_piece(dpt_input *input, dpt_input_piece *piece, const json_t *entry)
 {
     DPT_SCOPED_POOL(scratch);
     json_int_t samples;
@@ -270,7 +270,7 @@ dpt_error *dpt_survey_input(dpt_ledger *ledger, dpt_input *input)
         dpt_range pieces = dpt_share(input->piece_count, unit, survey.units);
         DPT_TRY(dpt_ledger_report(scratch, ledger, &chore, unit, &report));
         for (int64_t i = 0; i < pieces.count; i++) {
-            dpt_piece *piece = &input->pieces[pieces.first + i];
+            dpt_input_piece *piece = &input->pieces[pieces.first + i];
             DPT_TRY(dpt_context(take_piece(input, piece, json_array_get(report, (size_t)i)), "%s",
                                 piece->path));
         }

@@ -1,4 +1,5 @@
 /* Columns of a table. A first pass counts the rows and finds the type. */
+#include "base/decimal.h"
 #include "base/text.h"
 #include "import/cells.h"
 #include "import/header.h"
@@ -35,7 +36,7 @@ static dpt_error *next_row(struct table *table, dpt_row *row)
     DPT_TRY(table->rows->next(table->rows, row));
     table->next++;
     int64_t width = table->header.titles.count;
-    if (row->count && row->count != width) {
+    if (row->count && row->count != width && !table->rows->only_counts) {
         return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64
                         "%s",
                         row->line, row->count, dpt_plural(row->count), width,
@@ -116,7 +117,8 @@ static bool store_number(const struct table *table, dpt_dtype dtype, int64_t ind
     int64_t integer = 0;
     double real = NAN;
     bool parsed = dtype == DPT_F32 || dtype == DPT_F64
-                      ? dpt_parse_cell(cell, table->rows->decimal_commas, &real)
+                      ? dpt_quick_decimal(cell, &real) ||
+                            dpt_parse_cell(cell, table->rows->decimal_commas, &real)
                       : dpt_parse_integer(cell, &integer);
     real = parsed ? real : NAN;
     if (dtype == DPT_F32) {
@@ -131,6 +133,28 @@ static bool store_number(const struct table *table, dpt_dtype dtype, int64_t ind
     return parsed || (dpt_dtype_is_float(dtype) && dpt_cell_is_missing(cell, true));
 }
 
+/* For a cell that the census has left out, or that has changed since. */
+static dpt_error *blame_cell(const struct table *table, dpt_row row, int64_t column)
+{
+    DPT_SCOPED_POOL(scratch);
+    struct census census = {0};
+    DPT_TRY(count_cell(scratch, table, row, column, &census));
+    DPT_TRY(choose_type(table, &census, false, &(dpt_field){0}));
+    return dpt_fail("it changed while it was being read");
+}
+
+static void need_chosen(struct table *table)
+{
+    const dpt_choice *columns = &table->header.columns;
+    int64_t first = INT64_MAX;
+    int64_t last = 0;
+    for (int64_t i = 0; i < columns->count; i++) {
+        first = dpt_min(first, columns->chosen[i]);
+        last = dpt_max(last, columns->chosen[i]);
+    }
+    table->rows->needed = (dpt_range){first, last - first + 1};
+}
+
 static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell)
 {
     struct table *table = source->state;
@@ -138,20 +162,25 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     dpt_row row = {0};
     table->next = sample < table->next ? -1 : table->next;
     do {
+        table->rows->only_counts = dpt_max(table->next, 0) < sample;
         DPT_TRY(next_row(table, &row));
     } while (row.count && table->next <= sample);
-    bool as_surveyed = row.count > 0;
-    if (as_surveyed && source->field.layout == DPT_TEXT) {
+    if (row.count == 0) {
+        return dpt_fail("it changed while it was being read");
+    }
+    if (source->field.layout == DPT_TEXT) {
         const char *text = row.cells[columns->chosen[0]];
         bool missing = table->request.reading != DPT_AS_NAMES && dpt_cell_is_missing(text, false);
         *cell = (dpt_cell){.values = text, .count = missing ? 0 : (int64_t)strlen(text)};
         return NULL;
     }
-    for (int64_t i = 0; as_surveyed && i < columns->count; i++) {
-        as_surveyed = store_number(table, source->field.dtype, i, row.cells[columns->chosen[i]]);
+    for (int64_t i = 0; i < columns->count; i++) {
+        if (!store_number(table, source->field.dtype, i, row.cells[columns->chosen[i]])) {
+            return blame_cell(table, row, columns->chosen[i]);
+        }
     }
     *cell = (dpt_cell){.values = table->values, .count = columns->count};
-    return as_surveyed ? NULL : dpt_fail("it changed while it was being read");
+    return NULL;
 }
 
 /* With a stride of 0 all columns share one census, and with 1 each has its own. */
@@ -159,14 +188,18 @@ static dpt_error *take_census(dpt_pool *pool, struct table *table, struct census
                               int stride, int64_t *samples)
 {
     const dpt_choice *columns = &table->header.columns;
+    bool is_settled = table->request.reading != DPT_AS_WRITTEN;
     for (dpt_row row = {0};; ++*samples) {
+        /* Several columns with a fraction are floats, and reading them will find any word. */
+        is_settled |=
+            !stride && columns->count > 1 && census->fractions && !table->rows->decimal_commas;
+        table->rows->only_counts = is_settled;
         DPT_TRY(next_row(table, &row));
         if (row.count == 0) {
             return *samples ? NULL : dpt_fail("it has a header but no rows");
         }
-        bool counts =
-            table->request.reading == DPT_AS_WRITTEN &&
-            !dpt_is_dropped(table->request.screening, table->request.first_row + *samples);
+        bool counts = !is_settled && !dpt_is_dropped(table->request.screening,
+                                                     table->request.first_row + *samples);
         for (int64_t i = 0; counts && i < columns->count; i++) {
             DPT_TRY(count_cell(pool, table, row, columns->chosen[i], census + i * stride));
         }
@@ -229,6 +262,7 @@ static dpt_error *survey(struct table *table, dpt_source *source)
         source->field = (dpt_field){.layout = request->known.layout, .dtype = request->known.dtype};
         return NULL;
     }
+    need_chosen(table);
     DPT_TRY(take_census(scratch, table, &census, 0, &source->samples));
     source->field.layout = request->reading == DPT_AS_WRITTEN ? DPT_DENSE : DPT_TEXT;
     return request->reading == DPT_AS_WRITTEN
@@ -248,6 +282,7 @@ dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request r
     }
     *source = (dpt_source){.read = read_sample, .state = table};
     DPT_TRY(survey(table, source));
+    need_chosen(table);
     const dpt_choice *columns = &table->header.columns;
     if (columns->count > 1) {
         source->field.shape = DPT_SHAPE(columns->count);

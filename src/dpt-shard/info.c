@@ -22,9 +22,9 @@ static dpt_error *add_up(dpt_reader *reader)
         reader->bytes_read += reader->set->shards[i].bytes;
     }
     while (!reader->set && reader->position < schema->samples) {
-        DPT_TRY(dpt_reader_next(reader));
+        DPT_TRY(dpt_reader_next_shard(reader));
         for (int i = 0; i < schema->count; i++) {
-            schema->fields[i].missing += dpt_count_missing(&schema->fields[i], reader->cells[i]);
+            schema->fields[i].missing += dpt_shard_count_missing(&reader->shard, i);
         }
     }
     return NULL;

@@ -11,7 +11,7 @@ EXTRA_DIST += $(emulator_tests) tests/emulator/README.md tests/emulator/helpers.
 CLEANFILES += $(emulator_kernel_objects) $(emulator_kernel_objects:=.d) $(EXTRA_PROGRAMS)
 
 # It has the objects of the real plugin. -Bsymbolic keeps their calls from the real cuDNN.
-EXTRA_PROGRAMS = tests/emulator/dpt-cuda.so
+EXTRA_PROGRAMS += tests/emulator/dpt-cuda.so
 tests_emulator_dpt_cuda_so_SOURCES = $(emulator_sources)
 tests_emulator_dpt_cuda_so_CFLAGS = $(AM_CFLAGS) -fPIC -fcf-protection=none
 tests_emulator_dpt_cuda_so_LDFLAGS = -shared -Wl,-Bsymbolic

@@ -9,10 +9,14 @@ from pathlib import Path
 import numpy as np
 
 
+def program(tool: str) -> str:
+    return str(Path(os.environ["DPT_BUILD"]) / f"dpt-{tool}")
+
+
 def call(
     tool: str, *words: object, status: int = 0, timeout: int = 300
 ) -> subprocess.CompletedProcess:
-    command = [str(Path(os.environ["DPT_BUILD"]) / f"dpt-{tool}"), *map(str, words)]
+    command = [program(tool), *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
     assert done.returncode == status, done.stderr
     return done

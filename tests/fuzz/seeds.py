@@ -1,0 +1,109 @@
+"""Writes a few sound inputs for each target of targets.c, into a directory of its name."""
+
+import gzip
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from scipy import sparse
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "peer"))
+
+from sdf_samples import write_sdf  # noqa: E402
+from tools import dpt, program, write_recipe  # noqa: E402
+
+
+def saved(save, *arrays, **named):
+    file = io.BytesIO()
+    save(file, *arrays, **named)
+    return file.getvalue()
+
+
+def table():
+    text = 'name,a,b,y\n"Ng, ""A""",1,2.5,dog\r\n\n007,-3,NA,cat\n'
+    yield b"a..b\n" + text.encode()
+    yield b"y\n" + gzip.compress(text.encode())
+    yield b"B,a\n" + "Title;;\n# note\nname;a;b\nx;1,5;2\n".encode("utf-16")
+    yield b"1..2\n5.0e-01 7\n1.5 8\n"
+    yield b"\nsep=\t\nage\n1\n2\n"
+
+
+def sdf():
+    for v3000 in (False, True):
+        write_sdf("seed.sdf", [3, 6], v3000=v3000)
+        text = Path("seed.sdf").read_bytes().replace(b"$$$$", b"> <gap>\n1.5\n\n$$$$")
+        yield from (b"\n" + text, b"gap\n" + text)
+    yield b"\n" + (TESTS / "cli/odd.sdf").read_bytes()
+
+
+def numpy():
+    x = np.arange(24).reshape(2, 3, 4)
+    for array in (x.astype(">f2"), np.asfortranarray(x), np.array(["μ", "ab"]), np.array([b"a"])):
+        yield b"\n" + saved(np.save, array)
+    yield b"a..b\n" + saved(np.savez, a=x[0, 0], b=x[1, 0] / 2)
+    yield b"a\n" + saved(np.savez_compressed, a=np.asfortranarray(x))
+    for kind in (sparse.csr_matrix, sparse.csc_matrix, sparse.coo_matrix):
+        yield b"\n" + saved(sparse.save_npz, kind(x[0] % 3), compressed=False)
+
+
+def nifti():
+    voxels = np.arange(24, dtype=np.int16).reshape(2, 3, 4)
+    for kind in (nibabel.Nifti1Image, nibabel.Nifti2Image):
+        yield kind(voxels, np.eye(4)[[1, 2, 0, 3]]).to_bytes()
+        yield kind(voxels[..., None].astype(np.float32), None).to_bytes()
+
+
+def tenx():
+    for kind in (b"integer", b"real"):
+        banner = b"%%MatrixMarket matrix coordinate " + kind + b" general\n%\n"
+        yield b"A\nB\n|E1\tCD4\nE2\tCD4\n|" + banner + b"2 2 3\n2 2 7\n1 1 5\n2 2 1\n"
+
+
+def dataset():
+    Path("seed.csv").write_text("a,b,y\n1,2.5,dog\n3,NA,cat\n")
+    sparse.save_npz("seed.npz", sparse.csr_matrix(np.eye(2, 5)))
+    image = nibabel.Nifti1Image(np.ones((2, 2, 1)) / 3, np.eye(4), dtype=np.uint8)
+    image.to_filename("seed.nii")
+    for words in (
+        ["x=seed.csv:a,b", "y=seed.csv:y", "--fill", "nan"],
+        ["x=seed.npz", "id=seed.csv:y"],
+        ["x=seed.sdf"],
+        ["x=seed.nii"],
+        ["x=seed.npz", "--gzip"],
+    ):
+        dpt("shard", "pack", "--force", "-o", "set", *words)
+        index, shard = (path.read_bytes() for path in sorted(Path("set").iterdir()))
+        yield index + b"\0" + shard
+    yield subprocess.check_output([program("shard"), "cat", "set"], timeout=60)
+
+
+def checkpoint():
+    dpt("shard", "synth", "--force", "--samples", 8, "-o", "jets", "jets")
+    settings = {"data.train": "jets", "data.transform": "top_variance 2, standardize"}
+    settings |= {"data.lanes": 2, "model.family": "mlp", "model.widths": 2}
+    settings |= {"loss.name": "cross_entropy", "train.batch": 4, "train.steps": 3, "log.every": 1}
+    dpt("train", "--device", "cpu", "-o", "run", write_recipe(settings))
+    stored = Path("run/last.ckpt").read_bytes()
+    yield from (stored, gzip.decompress(stored))
+
+
+def recipe():
+    yield from (path.read_bytes() for path in sorted((TESTS / "recipes").glob("learn-*.ini")))
+    yield Path("run/recipe.ini").read_text().encode("utf-16")
+
+
+def words():
+    yield from (b"-12.5e-3", b"9007199254740993.0", b"-9223372036854775808", b"32MiB", b"a job=7")
+    yield b"2024-05-31T14:05:00.5+02:00"
+    yield from (path.read_bytes() for path in Path("run").glob("[em]*"))
+
+
+for target in (table, sdf, numpy, nifti, tenx, dataset, checkpoint, recipe, words):
+    directory = Path(sys.argv[1], target.__name__)
+    directory.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(target()):
+        (directory / f"seed-{number}").write_bytes(seed)
