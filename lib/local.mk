@@ -87,7 +87,7 @@ lib_libdpt_a_SOURCES += \
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
     lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_chunks.c \
-    lib/import/h5_sparse.c lib/import/hdf5.c
+    lib/import/h5_origins.c lib/import/h5_sparse.c lib/import/hdf5.c
 endif
 if HAVE_ZIP
 lib_libdpt_a_SOURCES += \
@@ -105,7 +105,8 @@ endif
 endif
 if HAVE_NETCDF
 lib_libdpt_a_SOURCES += \
-    lib/import/nc.c lib/import/nc.h lib/import/nc_values.c lib/import/netcdf.c
+    lib/import/nc.c lib/import/nc.h lib/import/nc_classic.c lib/import/nc_values.c \
+    lib/import/netcdf.c
 endif
 if HAVE_NIFTI
 lib_libdpt_a_SOURCES += \

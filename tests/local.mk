@@ -1,9 +1,10 @@
 unit_tests = tests/unit/test_augment tests/unit/test_calendar \
     tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
-    tests/unit/test_optimizer tests/unit/test_order tests/unit/test_stages
+    tests/unit/test_optimizer tests/unit/test_order tests/unit/test_stages \
+    tests/unit/test_lanes tests/unit/test_storage
 bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/images.bats \
     tests/cli/manual.bats tests/cli/molecules.bats tests/cli/ranks.bats tests/cli/sdf.bats \
-    tests/cli/resume.bats tests/cli/saving.bats \
+    tests/cli/large.bats tests/cli/packing.bats tests/cli/resume.bats tests/cli/saving.bats \
     tests/cli/shard.bats tests/cli/sources.bats tests/cli/train.bats \
     tests/cluster/srun.bats
 
@@ -66,6 +67,9 @@ check-peer: all peer-env
 bench: all peer-env
 	$(peer_python) $(srcdir)/tests/peer/bench.py $(WORKLOADS)
 
+bench-scale: all peer-env tests/cli/meddler.so
+	$(peer_python) $(srcdir)/tests/peer/bench_scale.py
+
 # Only the build that tests/fuzz/run configures can link it.
 EXTRA_PROGRAMS += tests/fuzz/targets
 tests_fuzz_targets_SOURCES = tests/fuzz/targets.c
@@ -77,4 +81,4 @@ fuzz: all peer-env
 	DPT_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(srcdir)/tests/fuzz/run \
 	    '$(PEER_ENV)/bin/python' $(FUZZ_SECONDS) $(TARGETS)
 
-PHONY_TARGETS += check-queue peer-env check-peer bench fuzz
+PHONY_TARGETS += check-queue peer-env check-peer bench bench-scale fuzz

@@ -8,10 +8,10 @@
 
 /* Stands in for any error that there is no memory to describe. */
 static char out_of_memory_text[] = "out of memory";
-static dpt_error out_of_memory = {DPT_EXIT_FAILED, out_of_memory_text};
+static dpt_error out_of_memory = {DPT_EXIT_FAILED, out_of_memory_text, ENOMEM};
 
 DPT_PRINTF(3, 0)
-static dpt_error *compose(int status, const char *cause, const char *format, va_list arguments)
+static dpt_error *compose(dpt_error kind, const char *cause, const char *format, va_list arguments)
 {
     char *head = NULL;
     if (vasprintf(&head, format, arguments) < 0) {
@@ -20,7 +20,8 @@ static dpt_error *compose(int status, const char *cause, const char *format, va_
     dpt_error *error = malloc(sizeof *error);
     if (error &&
         asprintf(&error->message, "%s%s%s", head, cause ? ": " : "", cause ? cause : "") >= 0) {
-        error->status = status;
+        error->status = kind.status;
+        error->cause = kind.cause;
     } else {
         free(error);
         error = &out_of_memory;
@@ -33,17 +34,18 @@ dpt_error *dpt_error_new(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    dpt_error *error = compose(status, NULL, format, arguments);
+    dpt_error *error = compose((dpt_error){.status = status}, NULL, format, arguments);
     va_end(arguments);
     return error;
 }
 
 dpt_error *dpt_error_from_errno(const char *format, ...)
 {
+    dpt_error kind = {.status = DPT_EXIT_FAILED, .cause = errno};
     const char *cause = strerror(errno);
     va_list arguments;
     va_start(arguments, format);
-    dpt_error *error = compose(DPT_EXIT_FAILED, cause, format, arguments);
+    dpt_error *error = compose(kind, cause, format, arguments);
     va_end(arguments);
     return error;
 }
@@ -55,7 +57,7 @@ dpt_error *dpt_context(dpt_error *error, const char *format, ...)
     }
     va_list arguments;
     va_start(arguments, format);
-    dpt_error *wrapped = compose(error->status, error->message, format, arguments);
+    dpt_error *wrapped = compose(*error, error->message, format, arguments);
     va_end(arguments);
     dpt_error_free(error);
     return wrapped;

@@ -17,6 +17,7 @@ enum { DPT_EXIT_FAILED = 1, DPT_EXIT_USAGE = 2, DPT_EXIT_STOPPED = 75 };
 typedef struct dpt_error {
     int status;
     char *message;
+    int cause; /* errno, where a call to the system failed */
 } dpt_error;
 
 #define DPT_TRY(call)                                                                              \

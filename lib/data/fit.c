@@ -1,5 +1,6 @@
 #include "data/fit.h"
 
+#include "base/random.h"
 #include "job/signals.h"
 
 #include <inttypes.h>
@@ -50,7 +51,9 @@ static dpt_error *visit_all(struct pass *pass, visitor *visit, void *context)
 
 dpt_error *dpt_check_shards(dpt_team *team, dpt_dataset *set)
 {
-    if (!dpt_team_all_equal(team, set->fingerprint)) {
+    /* How a set is stored decides how the ranks share it. */
+    const int64_t layout[] = {set->plain_bytes, set->paged != NULL};
+    if (!dpt_team_all_equal(team, dpt_hash(set->fingerprint, layout, sizeof layout))) {
         return dpt_team_agree(
             team, dpt_fail("the ranks find different data under the path %s", set->path));
     }

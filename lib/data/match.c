@@ -74,9 +74,16 @@ static dpt_error *check_has_features(const dpt_field *field, const dpt_field *ex
         }
     }
     if (lacking.count) {
-        return dpt_fail("%s lacks %" PRId64 " of the %" PRId64 " expected features: %s",
-                        field->name, lacking.count, expected->features.count,
-                        dpt_names_phrase(&lacking).text);
+        dpt_hint hint = {.wrong = lacking.items[0]};
+        for (int64_t i = 0; i < field->features.count; i++) {
+            dpt_hint_offer(&hint, field->features.items[i]);
+        }
+        return dpt_fail(
+            "%s lacks %" PRId64 " of the %" PRId64 " expected features: %s%s", field->name,
+            lacking.count, expected->features.count, dpt_names_phrase(&lacking).text,
+            hint.distance
+                ? ""
+                : dpt_phrase_of("; letter case counts, and it has '%s'", hint.nearest).text);
     }
     return NULL;
 }

@@ -96,18 +96,19 @@ dpt_error *dpt_stage_open(dpt_pool *pool, dpt_destination destination, const cha
     return NULL;
 }
 
-static bool is_cut_alike(const dpt_dataset *a, const dpt_dataset *b)
+static bool is_cut_alike(const dpt_dataset *a, const dpt_dataset *b, bool minds_pages)
 {
     bool alike = a->shard_count == b->shard_count;
     for (int64_t i = 0; alike && i < a->shard_count; i++) {
         alike = a->shards[i].samples == b->shards[i].samples &&
-                a->shards[i].pages.count == b->shards[i].pages.count;
+                (!minds_pages || a->shards[i].pages.count == b->shards[i].pages.count);
     }
     return alike;
 }
 
 /* The recorded commands do not count, as a path may be spelled in several ways. */
-static dpt_error *compare_sets(const char *fresh, const char *existing, bool minds_cuts, bool *same)
+static dpt_error *compare_sets(const char *fresh, const char *existing, const dpt_destination *to,
+                               bool *same)
 {
     DPT_SCOPED_POOL(scratch);
     static const char *const compared[] = {"samples", "scattered", "synthetic", "fields"};
@@ -117,7 +118,7 @@ static dpt_error *compare_sets(const char *fresh, const char *existing, bool min
     DPT_TRY(dpt_dataset_open(scratch, existing, &b));
     *same = a->fingerprint == b->fingerprint &&
             dpt_is_compressed(a->shards) == dpt_is_compressed(b->shards) &&
-            (!minds_cuts || is_cut_alike(a, b));
+            (!(to->minds_cuts || to->force) || is_cut_alike(a, b, to->force));
     for (int i = 0; i < DPT_COUNT(compared); i++) {
         *same &= json_equal(json_object_get(a->index, compared[i]),
                             json_object_get(b->index, compared[i]));
@@ -130,14 +131,14 @@ static dpt_error *compare_sets(const char *fresh, const char *existing, bool min
 }
 
 /* Whatever else a user has put into the existing directory does not count. */
-static dpt_error *compare_trees(const char *fresh, const char *existing, bool minds_cuts,
+static dpt_error *compare_trees(const char *fresh, const char *existing, const dpt_destination *to,
                                 bool *same)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names entries;
     DPT_TRY(dpt_directory_list(scratch, fresh, &entries));
     if (dpt_names_find(&entries, DPT_INDEX_NAME) >= 0) {
-        return compare_sets(fresh, existing, minds_cuts, same);
+        return compare_sets(fresh, existing, to, same);
     }
     *same = true;
     for (int64_t i = 0; *same && i < entries.count; i++) {
@@ -145,7 +146,7 @@ static dpt_error *compare_trees(const char *fresh, const char *existing, bool mi
         char *b;
         DPT_TRY(dpt_path_join(scratch, fresh, entries.items[i], &a));
         DPT_TRY(dpt_path_join(scratch, existing, entries.items[i], &b));
-        DPT_TRY(compare_sets(a, b, minds_cuts, same));
+        DPT_TRY(compare_sets(a, b, to, same));
     }
     return NULL;
 }
@@ -154,8 +155,7 @@ static bool is_there_already(const dpt_stage *stage)
 {
     const dpt_destination *to = &stage->destination;
     bool same = false;
-    dpt_error *unreadable =
-        compare_trees(stage->temporary, to->path, to->minds_cuts || to->force, &same);
+    dpt_error *unreadable = compare_trees(stage->temporary, to->path, to, &same);
     same = same && !unreadable;
     dpt_error_free(unreadable);
     return same;

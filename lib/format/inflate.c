@@ -13,6 +13,8 @@ enum { LARGEST_PIECE = 1 << 30 };
 struct dpt_inflater {
     struct inflate_state stream;
     dpt_wrapping wrapping;
+    struct isal_gzip_header header;
+    bool is_past_header;
 };
 
 dpt_error *dpt_inflater_open(dpt_pool *pool, dpt_wrapping wrapping, dpt_inflater **inflater)
@@ -26,7 +28,10 @@ dpt_error *dpt_inflater_open(dpt_pool *pool, dpt_wrapping wrapping, dpt_inflater
 void dpt_inflater_reset(dpt_inflater *inflater)
 {
     isal_inflate_init(&inflater->stream);
-    inflater->stream.crc_flag = inflater->wrapping == DPT_GZIP_WRAPPED ? ISAL_GZIP : ISAL_ZLIB;
+    inflater->stream.crc_flag =
+        inflater->wrapping == DPT_GZIP_WRAPPED ? ISAL_GZIP_NO_HDR_VER : ISAL_ZLIB;
+    inflater->header = (struct isal_gzip_header){0};
+    inflater->is_past_header = inflater->wrapping != DPT_GZIP_WRAPPED;
 }
 
 bool dpt_inflater_ended(const dpt_inflater *inflater)
@@ -37,6 +42,14 @@ bool dpt_inflater_ended(const dpt_inflater *inflater)
 /* Returns the reason for a failure. */
 static const char *advance(dpt_inflater *inflater)
 {
+    /* Left to itself, ISA-L forgets the flags of a header that comes in two pieces. */
+    if (!inflater->is_past_header) {
+        int found = isal_read_gzip_header(&inflater->stream, &inflater->header);
+        if (found != ISAL_DECOMP_OK) {
+            return found == ISAL_END_INPUT ? NULL : "it has no gzip header";
+        }
+        inflater->is_past_header = true;
+    }
     int status = isal_inflate(&inflater->stream);
     if (status == ISAL_DECOMP_OK) {
         return NULL;

@@ -145,6 +145,7 @@ static dpt_error *split_plain(struct delimited *rows)
     uint32_t size = (uint32_t)rows->lines.size;
     rows->count = 0;
     if (is_blank_row(line, rows->delimiter)) {
+        rows->table.empty_rows += strchr(line, rows->delimiter) != NULL;
         return NULL;
     }
     if (rows->table.only_counts) {
@@ -176,6 +177,21 @@ static dpt_error *split_plain(struct delimited *rows)
     return NULL;
 }
 
+/* Where spaces part the cells, a run of them counts as one, and NumPy's # is no cell. */
+static void squeeze_spaces(dpt_lines *line, bool is_first)
+{
+    char *to = line->text;
+    bool quoted = false;
+    for (const char *from = to + (is_first && dpt_starts_with(to, "# ")); *from; from++) {
+        quoted ^= *from == '"';
+        if (*from != ' ' || quoted || (to > line->text && from[1] && from[1] != ' ')) {
+            *to++ = *from;
+        }
+    }
+    *to = '\0';
+    line->size = (size_t)(to - line->text);
+}
+
 static dpt_error *next_row(dpt_rows *table, dpt_row *row)
 {
     struct delimited *rows = (struct delimited *)table;
@@ -185,6 +201,9 @@ static dpt_error *next_row(dpt_rows *table, dpt_row *row)
             return NULL;
         }
         int64_t line = rows->lines.number;
+        if (rows->delimiter == ' ') {
+            squeeze_spaces(&rows->lines, line == rows->preamble + 1);
+        }
         DPT_TRY(memchr(rows->lines.text, '"', rows->lines.size) ? split_quoted(rows)
                                                                 : split_plain(rows));
         *row = (dpt_row){rows->cells, rows->count, line};
@@ -201,6 +220,7 @@ static dpt_error *start_over(dpt_rows *table)
         return dpt_fail("cannot start the CSV parser");
     }
     csv_set_delim(&rows->parser, (unsigned char)rows->delimiter);
+    table->empty_rows = 0;
     table->decimal_commas = rows->delimiter == ';';
     for (int64_t line = 0; line < rows->preamble; line++) {
         DPT_TRY(dpt_lines_next(&rows->lines));
@@ -232,35 +252,49 @@ static bool is_blank(const char *line)
     return !line[strspn(line, " \t,;")];
 }
 
+/* As NumPy's savetxt and MATLAB write them, or R with the row's name in quotes. */
+static bool has_spaced_numbers(const char *line)
+{
+    bool is_number = !line[strspn(line, "0123456789+-.eE \"")];
+    return is_number && measure(line, ' ').filled > 1;
+}
+
 /* Where a line has commas and semicolons, the one below it may show which of them part cells. */
 static char find_delimiter(const char *path, const char *line, const char *below)
 {
-    int64_t commas = measure(line, ',').cells - 1;
-    int64_t semicolons = measure(line, ';').cells - 1;
+    int64_t by_commas = measure(line, ',').cells;
+    int64_t by_semicolons = measure(line, ';').cells;
+    int64_t by_bars = measure(line, '|').cells;
     if (measure(line, '\t').cells > 1 || dpt_ends_with(path, ".tsv") ||
         dpt_ends_with(path, ".tsv.gz")) {
-        return commas && dpt_ends_with(path, ".csv") && measure(below, ',').cells == commas + 1
+        return by_commas > 1 && dpt_ends_with(path, ".csv") &&
+                       measure(below, ',').cells == by_commas
                    ? ','
                    : '\t';
     }
-    if (semicolons && (!commas || measure(below, ';').cells == semicolons + 1)) {
-        bool only_numbers = !line[strspn(line, "0123456789+-eE ,;")];
-        return commas && !only_numbers && measure(below, ',').cells == commas + 1 &&
-                       commas > semicolons
-                   ? ','
-                   : ';';
+    if (by_semicolons > 1 && (by_commas == 1 || measure(below, ';').cells == by_semicolons)) {
+        return ';';
     }
-    /* As NumPy's savetxt writes. A first row of words may be one title, so it must be numbers. */
-    return !commas && strchr(line, ' ') && !line[strspn(line, "0123456789+-.eE ")] ? ' ' : ',';
+    if (by_commas == 1 && by_bars > 1 && measure(below, '|').cells == by_bars) {
+        return '|';
+    }
+    /* A first row of words may be one title, so there must be numbers. */
+    bool is_spaced =
+        has_spaced_numbers(line) || (measure(line, ' ').filled > 1 && has_spaced_numbers(below));
+    return by_commas == 1 && is_spaced ? ' ' : ',';
 }
 
-/* pandas leaves only the first cell of a header empty. */
-static bool is_title(const char *line, char delimiter, struct fill header)
+/* pandas leaves only the first cell of a header empty, and NumPy puts # before it. In a table of
+ * one column any line would do for a title, unless numbers follow the header. */
+static bool is_title(const char *line, char delimiter, struct fill header, bool numbers_follow)
 {
     struct fill fill = measure(line, delimiter);
-    bool is_indexed = fill.first_is_empty && fill.filled == fill.cells - 1;
-    return is_blank(line) || *line == '#' ||
-           (!is_indexed && fill.filled <= dpt_max(1, header.filled / 2));
+    bool is_indexed = fill.first_is_empty && fill.filled == fill.cells - 1 && delimiter != ' ';
+    bool is_remark =
+        *line == '#' && (header.cells == 1 || fill.filled != header.cells || delimiter == ' ');
+    return is_blank(line) || is_remark ||
+           (!is_indexed && (header.cells > 1 || numbers_follow) &&
+            fill.filled <= dpt_max(1, header.filled / 2));
 }
 
 static dpt_error *read_top(dpt_pool *pool, struct delimited *rows, dpt_names *top)
@@ -302,14 +336,15 @@ static dpt_error *find_start(struct delimited *rows, int64_t least, bool *found)
          !*found && line < top.count; line = next_filled(&top, line + 1)) {
         int64_t below = next_filled(&top, line + 1);
         const char *text = top.items[line];
+        const char *next = below < top.count ? top.items[below] : text;
+        bool numbers_follow =
+            dpt_parse_real(next, &(double){0}) && !dpt_parse_real(text, &(double){0});
         char delimiter =
-            rows->announcement
-                ? rows->delimiter
-                : find_delimiter(rows->path, text, below < top.count ? top.items[below] : text);
+            rows->announcement ? rows->delimiter : find_delimiter(rows->path, text, next);
         struct fill header = measure(text, delimiter);
         *found = true;
         for (int64_t above = rows->announcement; *found && above < line; above++) {
-            *found = is_title(top.items[above], delimiter, header);
+            *found = is_title(top.items[above], delimiter, header, numbers_follow);
         }
         if (*found) {
             rows->preamble = line;

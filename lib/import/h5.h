@@ -27,6 +27,11 @@ DPT_CHECKED dpt_error *dpt_h5_array(dpt_pool *pool, hid_t parent, const char *pa
                                     dpt_source *source);
 bool dpt_h5_has_array(hid_t parent, const char *path);
 
+/* HDF5 makes up values that were never written, or whose file is gone. This warns of the first
+ * and fails on the second, and adds the other files that a part is read from to the findings. */
+DPT_CHECKED dpt_error *dpt_h5_check_origins(hid_t file, const char *part,
+                                            dpt_source_request request);
+
 /* A group in compressed rows or columns, as AnnData or 10x write it. */
 bool dpt_h5_is_sparse(hid_t parent, const char *path);
 DPT_CHECKED dpt_error *dpt_h5_sparse(dpt_pool *pool, hid_t group, const char *spill,

@@ -198,6 +198,16 @@ static dpt_error *find_part(dpt_pool *pool, hid_t file, const char *wish, const 
         return NULL;
     }
     dpt_names parts = {0};
+    if (wish && **part && H5Lexists(file, *part, H5P_DEFAULT) > 0) {
+        hid_t object;
+        if (dpt_h5_kind(file, *part) == H5I_BADID) {
+            return dpt_fail("%s is a link to something that is missing", *part);
+        }
+        DPT_TRY(dpt_h5_open(pool, file, *part, &object));
+        DPT_TRY(dpt_h5_children(pool, object, &parts));
+        return dpt_fail("%s is not one array; name some, as %s/a,b,c or %s/a..c, of %s", *part,
+                        *part, *part, dpt_names_phrase(&parts).text);
+    }
     DPT_TRY(list_parts(pool, file, &parts));
     if (wish) {
         return dpt_fail("it has no array '%s'; %s", wish, dpt_hint_among(*part, &parts).text);
@@ -311,6 +321,7 @@ static dpt_error *open_content(dpt_pool *pool, hid_t file, const char *part,
     dpt_phrase names;
     DPT_TRY(find_names(file, part, false, &names));
     DPT_TRY(open_part(pool, file, part, request.spill, source));
+    DPT_TRY(request.findings ? dpt_h5_check_origins(file, part, request) : NULL);
     if (request.findings && (H5Aexists_by_name(file, part, "scale_factor", H5P_DEFAULT) > 0 ||
                              H5Aexists_by_name(file, part, "_FillValue", H5P_DEFAULT) > 0)) {
         dpt_warn("%s: %s is read as plain HDF5, without NetCDF's scaling and fill value; for "

@@ -8,6 +8,7 @@
 typedef struct dpt_header {
     dpt_names titles;
     bool is_written; /* or else the columns are numbered, and the first row is a sample */
+    bool is_numbers; /* although it is written */
     dpt_choice columns;
 } dpt_header;
 

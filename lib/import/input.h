@@ -21,7 +21,8 @@ typedef struct dpt_pack_options {
     const char *spill; /* the directory for temporary files, or NULL */
     dpt_cohort cohort;
     dpt_screening screening;
-    int64_t flat; /* of the molecules that are kept */
+    int64_t flat;    /* of the molecules that are kept */
+    dpt_names links; /* the files that sources point to */
 } dpt_pack_options;
 
 /* A piece of an input: one file's samples. */
@@ -38,6 +39,7 @@ typedef struct dpt_input_piece {
 typedef struct dpt_input {
     dpt_pool *pool;
     dpt_field field;
+    bool has_field; /* once a piece has shown what it holds */
     int64_t samples;
     int64_t values; /* of all cells, where they vary in size */
     dpt_pack_options *options;

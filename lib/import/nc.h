@@ -8,7 +8,8 @@
 
 DPT_CHECKED dpt_error *dpt_nc_check(int status);
 
-/* Also notices a classic file that is cut short, which the library would fill up with zeros. */
+/* Fails on a classic file whose header is damaged, or that is cut short. */
+DPT_CHECKED dpt_error *dpt_nc_check_classic(const char *path);
 DPT_CHECKED dpt_error *dpt_nc_open_file(dpt_pool *pool, const char *path, int *file);
 
 typedef struct dpt_nc_variable {

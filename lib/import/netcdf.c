@@ -107,8 +107,9 @@ static bool find_time(const dpt_nc_variable *variable, dpt_nc_variable *time, bo
     if (time->shape.axes == 1 && time->dimensions[0] == variable->dimensions[0]) {
         return true;
     }
-    *one_frame = dpt_shape_count(time->shape) == 1 && variable->shape.axes != 1;
-    return *one_frame;
+    bool has_one_time = dpt_shape_count(time->shape) == 1 && variable->shape.axes != 1;
+    *one_frame |= has_one_time;
+    return has_one_time;
 }
 
 static dpt_error *check_time_is_first(const dpt_nc_variable *variable)

@@ -89,6 +89,15 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
     return NULL;
 }
 
+uint64_t dpt_pack_mark_links(const dpt_pack *pack)
+{
+    uint64_t mark = 0;
+    for (int64_t i = 0; i < pack->options->links.count; i++) {
+        mark_file(&mark, pack->options->links.items[i]);
+    }
+    return mark;
+}
+
 /* x comes first, as it decides which rows count. */
 static dpt_error *survey_fields(dpt_pack *pack, dpt_ledger *ledger)
 {

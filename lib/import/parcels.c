@@ -8,6 +8,7 @@
 #include "job/launcher.h"
 #include "job/signals.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -22,8 +23,9 @@ struct packing {
     dpt_storage storage;
     dpt_ledger *ledger;
     dpt_chore parcels;
-    int64_t rows_each;
     dpt_writer *writer;
+    dpt_phrase names[2]; /* of the chores */
+    bool is_whole;       /* so that only a refusal of the destination is left to fail */
 };
 
 static double bytes_per_row(const dpt_input *input)
@@ -51,9 +53,8 @@ static dpt_error *plan_parcels(struct packing *packing)
     for (int i = 0; i < pack->schema.count; i++) {
         each += bytes_per_row(&pack->inputs[i]);
     }
-    packing->rows_each = dpt_max((int64_t)fmin(ceil((double)shard_bytes / each), (double)rows),
-                                 dpt_divide_up(rows, MOST_PARCELS));
-    packing->parcels.units = dpt_divide_up(rows, packing->rows_each);
+    double parcels = ceil((double)rows / ceil((double)shard_bytes / each));
+    packing->parcels.units = (int64_t)fmin(parcels, MOST_PARCELS);
     storage.shard_bytes = shard_bytes + dpt_min(shard_bytes / 4, INT64_MAX - shard_bytes);
     return dpt_writer_open(pack->pool, dpt_ledger_directory(packing->ledger), &pack->schema,
                            storage, &packing->writer);
@@ -63,8 +64,7 @@ static dpt_error *write_parcel(dpt_pool *pool, void *context, int64_t unit, json
 {
     const struct packing *packing = context;
     dpt_pack *pack = packing->pack;
-    int64_t first = unit * packing->rows_each;
-    dpt_range rows = {first, dpt_min(packing->rows_each, pack->inputs->samples - first)};
+    dpt_range rows = dpt_share(pack->inputs->samples, unit, packing->parcels.units);
     dpt_writer_begin_parcel(packing->writer, unit);
     DPT_TRY(dpt_pack_write(pack, rows, packing->writer));
     DPT_TRY(dpt_writer_end_parcel(pool, packing->writer, report));
@@ -120,7 +120,7 @@ static dpt_error *publish(dpt_pool *pool, void *context, int64_t unit, json_t **
 {
     (void)unit;
     DPT_SCOPED_POOL(scratch);
-    const struct packing *packing = context;
+    struct packing *packing = context;
     dpt_pack *pack = packing->pack;
     dpt_stage *stage;
     dpt_writer *writer;
@@ -138,6 +138,7 @@ static dpt_error *publish(dpt_pool *pool, void *context, int64_t unit, json_t **
     }
     DPT_TRY(dpt_pack_conclude(pack));
     DPT_TRY(dpt_writer_finish(writer));
+    packing->is_whole = true;
     DPT_TRY(dpt_stage_publish(stage));
     return identify_index(pool, stage->destination.path, report);
 }
@@ -146,8 +147,13 @@ static dpt_error *pack_parcels(struct packing *packing)
 {
     DPT_SCOPED_POOL(scratch);
     int64_t written;
-    packing->parcels = (dpt_chore){"parcel", 0, write_parcel, settle_parcel, packing};
     DPT_TRY(dpt_pack_survey(packing->pack, packing->ledger));
+    uint64_t links = dpt_pack_mark_links(packing->pack);
+    dpt_phrase suffix = links ? dpt_phrase_of("-%" PRIx64, links) : (dpt_phrase){""};
+    packing->names[0] = dpt_phrase_of("parcel%s", suffix.text);
+    packing->names[1] = dpt_phrase_of("publication%s", suffix.text);
+    packing->parcels = (dpt_chore){packing->names[0].text, 0, write_parcel, settle_parcel, packing};
+    packing->storage.inputs = links ? NULL : packing->storage.inputs;
     DPT_TRY(dpt_destination_check(packing->destination, &packing->pack->schema));
     DPT_TRY(plan_parcels(packing));
     DPT_TRY(dpt_ledger_share(packing->ledger, &packing->parcels, &written));
@@ -156,7 +162,7 @@ static dpt_error *pack_parcels(struct packing *packing)
             "%s: %" PRId64 " of its %" PRId64 " parcels were packed already, by another process",
             packing->destination.path, packing->parcels.units - written, packing->parcels.units);
     }
-    dpt_chore publication = {"publication", 1, publish, NULL, packing};
+    dpt_chore publication = {packing->names[1].text, 1, publish, NULL, packing};
     json_t *published;
     json_t *found;
     DPT_TRY(dpt_ledger_share(packing->ledger, &publication, &written));
@@ -166,45 +172,65 @@ static dpt_error *pack_parcels(struct packing *packing)
     return json_equal(published, found) ? NULL : publish(scratch, packing, 0, &published);
 }
 
+/* A bad input has to change, which voids the work. A full disk or a forgotten --force does not. */
+static bool is_worth_keeping(const struct packing *packing, const dpt_error *error)
+{
+    return packing->parcels.units > 1 && (packing->is_whole || dpt_is_out_of_memory(error) ||
+                                          (error->cause && error->cause != ENOENT));
+}
+
+static dpt_error *give_up(struct packing *packing, dpt_error *error, const char *mark,
+                          dpt_fate *fate)
+{
+    const char *path = packing->destination.path;
+    if (dpt_stop_signal()) {
+        dpt_error_free(error);
+        return dpt_context(dpt_check_not_stopped(),
+                           "%s is unfinished, and the same command goes on with it", path);
+    }
+    if (is_worth_keeping(packing, error)) {
+        dpt_note("what is packed so far is kept in %s", dpt_ledger_directory(packing->ledger));
+        return error;
+    }
+    if (dpt_ledger_abandon(packing->ledger)) {
+        return error;
+    }
+    dpt_error_free(error);
+    *fate = dpt_exists(path) ? DPT_CAME_LATE : DPT_OTHER_FAILED;
+    return dpt_is_made_from(path, mark)
+               ? NULL
+               : dpt_fail("%s: another process that was packing it has failed", path);
+}
+
 dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage,
-                         bool *told)
+                         dpt_fate *fate)
 {
     const int64_t layout[] = {storage.shard_bytes, storage.gzip};
     char *mark;
     char *stem;
-    *told = false;
+    *fate = DPT_OWN_FAULT;
     DPT_TRY(
         dpt_format(pack->pool, &mark, "%016" PRIx64, dpt_hash(pack->mark, layout, sizeof layout)));
     storage.inputs = mark;
     DPT_TRY(dpt_destination_prepare(pack->pool, &destination));
-    if (!destination.force && dpt_is_made_from(destination.path, mark)) {
+    const char *name = dpt_path_name(destination.path);
+    DPT_TRY(dpt_format(pack->pool, &stem, "%.*s.%.180s.packing-", (int)(name - destination.path),
+                       destination.path, name));
+    bool is_there = !destination.force && dpt_is_made_from(destination.path, mark);
+    dpt_error_free(dpt_launched_as().rank == 0 ? dpt_ledgers_sweep(stem, is_there ? "" : mark)
+                                               : NULL);
+    if (is_there) {
         dpt_note("%s is there already, made from the same inputs", destination.path);
         return NULL;
     }
     struct packing packing = {.pack = pack, .destination = destination, .storage = storage};
-    const char *name = dpt_path_name(destination.path);
-    DPT_TRY(dpt_format(pack->pool, &stem, "%.*s.%.180s.packing-", (int)(name - destination.path),
-                       destination.path, name));
     DPT_TRY(dpt_context(dpt_ledger_join(pack->pool, stem, mark, &packing.ledger), "cannot write %s",
                         destination.path));
     pack->options->spill = dpt_ledger_directory(packing.ledger);
     dpt_error *error = pack_parcels(&packing);
-    if (!error) {
-        dpt_ledger_leave(packing.ledger);
-        return NULL;
+    if (error) {
+        return give_up(&packing, error, mark, fate);
     }
-    if (dpt_stop_signal()) {
-        dpt_error_free(error);
-        return dpt_context(dpt_check_not_stopped(),
-                           "%s is unfinished, and the same command goes on with it",
-                           destination.path);
-    }
-    if (dpt_ledger_abandon(packing.ledger)) {
-        return error;
-    }
-    dpt_error_free(error);
-    *told = dpt_launched_as().ranks > 1;
-    return dpt_is_made_from(destination.path, mark)
-               ? NULL
-               : dpt_fail("%s: another process that was packing it has failed", destination.path);
+    dpt_ledger_leave(packing.ledger);
+    return NULL;
 }

@@ -7,8 +7,15 @@
 #include "data/stage.h"
 #include "import/pack.h"
 
-/* The pack is open but not surveyed. `told` says that another process has reported the error. */
+/* How another process may have caused an error. */
+typedef enum dpt_fate {
+    DPT_OWN_FAULT,
+    DPT_OTHER_FAILED, /* and has said why */
+    DPT_CAME_LATE,    /* perhaps, so that a fresh start is worth a try */
+} dpt_fate;
+
+/* The pack is open but not surveyed. */
 DPT_CHECKED dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination,
-                                     dpt_storage storage, bool *told);
+                                     dpt_storage storage, dpt_fate *fate);
 
 #endif

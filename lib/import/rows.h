@@ -21,8 +21,9 @@ struct dpt_rows {
     dpt_error *(*lower)(dpt_rows *rows, bool *found);
     const char *noun; /* what the format calls a column */
     bool decimal_commas;
-    dpt_range needed; /* where it has a count: the only cells that will be looked at */
-    bool only_counts; /* so that nothing of a row matters but that it is there */
+    int64_t empty_rows; /* that had cells, and were skipped since the last rewind */
+    dpt_range needed;   /* where it has a count: the only cells that will be looked at */
+    bool only_counts;   /* so that nothing of a row matters but that it is there */
 };
 
 DPT_CHECKED dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,

@@ -305,10 +305,9 @@ dpt_error *dpt_add_unique_name(dpt_pool *pool, dpt_names *names, const char *nam
 {
     DPT_SCOPED_POOL(scratch);
     if (!dpt_is_utf8(name, strlen(name))) {
-        return dpt_fail("a feature's name is not UTF-8 text");
-    }
-    if (names->count == DPT_MOST_NAMES) {
-        return dpt_fail("it names more than %d features", DPT_MOST_NAMES);
+        return dpt_fail("name %" PRId64
+                        " is not UTF-8 text; convert the file, for example with iconv",
+                        names->count + 1);
     }
     if (dpt_names_find(names, name) < 0) {
         return dpt_names_add(pool, names, name, strlen(name));

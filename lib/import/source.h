@@ -43,7 +43,8 @@ typedef struct dpt_screening {
 typedef struct dpt_findings {
     dpt_pool *pool;
     int64_t *bad_samples, bad_count;
-    int64_t flat; /* of the molecules that are kept */
+    int64_t flat;    /* of the molecules that are kept */
+    dpt_names links; /* other files that it is read from */
     bool is_volume, is_analyze;
     char orientation[4]; /* of a volume before it is turned; empty if unknown */
 } dpt_findings;

@@ -80,7 +80,7 @@ static dpt_error *find_classes(dpt_pool *pool, dpt_input *input, int64_t first_r
         }
     }
     *field = (dpt_field){.name = field->name, .dtype = DPT_I64, .classes = classes};
-    return classes.count ? NULL : dpt_fail("all its values are missing");
+    return NULL;
 }
 
 static dpt_error *add_findings(const dpt_findings *findings, json_t *entry)
@@ -89,6 +89,9 @@ static dpt_error *add_findings(const dpt_findings *findings, json_t *entry)
     DPT_TRY(findings->is_volume ? dpt_json_set(entry, "axes", json_string(findings->orientation))
                                 : NULL);
     DPT_TRY(findings->is_analyze ? dpt_json_set(entry, "analyze", json_true()) : NULL);
+    DPT_TRY(findings->links.count
+                ? dpt_json_set(entry, "links", dpt_json_from_names(&findings->links))
+                : NULL);
     DPT_TRY(findings->bad_count ? dpt_json_set(entry, "bad", json_array()) : NULL);
     for (int64_t i = 0; i < findings->bad_count; i++) {
         DPT_TRY(
@@ -119,6 +122,9 @@ static dpt_error *look_at(dpt_input *input, int64_t piece, int64_t first_row, js
     DPT_TRY(dpt_input_piece_field(input, &field));
     if (field.layout == DPT_TEXT && !dpt_input_is_id(input)) {
         DPT_TRY(find_classes(scratch, input, first_row, &field));
+        if (field.layout != DPT_TEXT && field.classes.count == 0) {
+            return add_findings(&findings, entry);
+        }
     }
     DPT_TRY(dpt_json_pack(scratch, &description, "o", dpt_field_to_json(&field)));
     if (!json_equal(description, *last_field)) {
@@ -155,6 +161,10 @@ static dpt_error *take_findings(dpt_input *input, const dpt_input_piece *piece, 
         screening->bad_rows[screening->bad_count++] =
             piece->first + json_integer_value(json_array_get(bad, i));
     }
+    DPT_SCOPED_POOL(scratch);
+    dpt_names links;
+    DPT_TRY(dpt_json_to_names(scratch, json_object_get(entry, "links"), &links));
+    DPT_TRY(dpt_names_unite(input->pool, &options->links, &links));
     options->flat += json_integer_value(json_object_get(entry, "flat"));
     const char *axes = json_string_value(json_object_get(entry, "axes"));
     if (json_object_get(entry, "analyze") && !cohort->first_analyze) {
@@ -188,7 +198,8 @@ static dpt_error *keep_as_text(dpt_input *input)
 static dpt_error *widen(dpt_input *input, const dpt_field *field)
 {
     dpt_field *wide = &input->field;
-    if (input->samples == 0) {
+    if (!input->has_field) {
+        input->has_field = true;
         *wide = *field;
         wide->features = wide->classes = (dpt_names){0};
         DPT_TRY(dpt_names_unite(input->pool, &wide->features, &field->features));
@@ -276,7 +287,9 @@ dpt_error *dpt_survey_input(dpt_ledger *ledger, dpt_input *input)
         }
     }
     dpt_names_sort(&input->field.classes, strcmp);
-    return NULL;
+    return input->has_field || input->samples == 0
+               ? NULL
+               : dpt_fail("%s: all its values are missing", dpt_input_path(input));
 }
 
 dpt_error *dpt_survey_aspect(dpt_ledger *ledger, dpt_input *input, const dpt_input *named,

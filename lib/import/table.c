@@ -1,9 +1,11 @@
 /* Columns of a table. A first pass counts the rows and finds the type. */
 #include "base/decimal.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "import/cells.h"
 #include "import/header.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -16,11 +18,14 @@ struct table {
     dpt_header header;
     int64_t next; /* the sample that the rows stand before, or -1 until they are rewound */
     void *values;
+    bool has_commas; /* as decimal marks, in any column */
 };
 
 /* What some cells hold. */
 struct census {
     int64_t integers, fractions, missing, texts;
+    int64_t names; /* among the missing: those that are names where no number is, such as None */
+    int64_t lookalikes;  /* among the texts: those with digits and no letters, such as 5% */
     bool wide;           /* an integer needs 64 bits */
     bool points, commas; /* occur in numbers */
     char *first_text, *first_comma;
@@ -36,15 +41,18 @@ static dpt_error *next_row(struct table *table, dpt_row *row)
     DPT_TRY(table->rows->next(table->rows, row));
     table->next++;
     int64_t width = table->header.titles.count;
-    if (row->count && row->count != width && !table->rows->only_counts) {
-        return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64
-                        "%s",
-                        row->line, row->count, dpt_plural(row->count), width,
-                        width == 1 && row->count == 2
-                            ? "; if it has a decimal comma, add the line sep=; at the top"
-                            : "");
+    if (row->count == 0 || row->count == width || table->rows->only_counts) {
+        return NULL;
     }
-    return NULL;
+    const char *advice = "";
+    if (row->count == width + 1 && table->next == 1) {
+        advice = width == 1 && !table->rows->decimal_commas
+                     ? "; for decimal commas, add the line sep=; at the top, and in R write it "
+                       "with row.names = FALSE"
+                     : "; in R, write it with row.names = FALSE";
+    }
+    return dpt_fail("line %" PRId64 " has %" PRId64 " cell%s where the first row has %" PRId64 "%s",
+                    row->line, row->count, dpt_plural(row->count), width, advice);
 }
 
 static dpt_error *note_cell(dpt_pool *pool, const struct table *table, dpt_row row, int64_t column,
@@ -54,6 +62,15 @@ static dpt_error *note_cell(dpt_pool *pool, const struct table *table, dpt_row r
                   : dpt_format(pool, place, "line %" PRId64 ", %s %.60s: '%.60s'", row.line,
                                table->rows->noun, table->header.titles.items[column],
                                row.cells[column]);
+}
+
+static bool has_digits_alone(const char *cell)
+{
+    bool digits = false;
+    for (; *cell && !isalpha((unsigned char)*cell); cell++) {
+        digits |= *cell >= '0' && *cell <= '9';
+    }
+    return digits && !*cell;
 }
 
 static dpt_error *count_cell(dpt_pool *pool, const struct table *table, dpt_row row, int64_t column,
@@ -70,12 +87,14 @@ static dpt_error *count_cell(dpt_pool *pool, const struct table *table, dpt_row 
         census->points = census->points || strchr(cell, '.');
     } else if (dpt_cell_is_missing(cell, true)) {
         census->missing++;
+        census->names += !dpt_cell_is_missing(cell, false);
     } else if (dpt_parse_cell(cell, true, &real)) {
         census->fractions++;
         census->commas |= !isnan(real);
         return note_cell(pool, table, row, column, &census->first_comma);
     } else {
         census->texts++;
+        census->lookalikes += has_digits_alone(cell);
         return note_cell(pool, table, row, column, &census->first_text);
     }
     return NULL;
@@ -90,7 +109,7 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
                        : (dpt_phrase){""};
     int64_t numbers = census->integers + census->fractions;
     bool is_stray = !single || numbers > census->texts || (census->texts == 1 && numbers);
-    if (census->texts && !is_stray) {
+    if (census->texts ? !is_stray : single && census->names && !numbers) {
         *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
     } else if (census->texts) {
         return dpt_fail("%s is not a number%s", census->first_text, way_out.text);
@@ -98,7 +117,7 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
         return dpt_fail("%s may have a decimal comma or a thousands separator; save the numbers "
                         "with points, or the table with semicolons%s",
                         census->first_comma, way_out.text);
-    } else if (census->points && census->commas) {
+    } else if (census->points && (census->commas || table->has_commas)) {
         return dpt_fail(
             "some numbers have points and others commas; save them without thousands separators");
     } else if (census->fractions || census->missing) {
@@ -198,6 +217,12 @@ static dpt_error *take_census(dpt_pool *pool, struct table *table, struct census
         if (row.count == 0) {
             return *samples ? NULL : dpt_fail("it has a header but no rows");
         }
+        for (int64_t i = 0;
+             table->rows->decimal_commas && !is_settled && !table->has_commas && i < row.count;
+             i++) {
+            table->has_commas =
+                strchr(row.cells[i], ',') && dpt_parse_cell(row.cells[i], true, &(double){0});
+        }
         bool counts = !is_settled && !dpt_is_dropped(table->request.screening,
                                                      table->request.first_row + *samples);
         for (int64_t i = 0; counts && i < columns->count; i++) {
@@ -244,6 +269,23 @@ static dpt_error *find_keys(struct table *table, int64_t *samples)
     return dpt_choose_one(&table->header.columns, best);
 }
 
+static void remark(const struct table *table, const struct census *census)
+{
+    const dpt_source_request *request = &table->request;
+    int64_t empty = table->rows->empty_rows;
+    if (empty) {
+        dpt_note("%s: skipped %" PRId64 " row%s of empty cells for %s", request->path, empty,
+                 dpt_plural(empty), request->field);
+    }
+    bool is_trained_on = strcmp(request->field, "x") == 0 || strcmp(request->field, "y") == 0;
+    if (is_trained_on && census->texts &&
+        2 * (census->integers + census->fractions + census->lookalikes) >= census->texts) {
+        dpt_warn(
+            "%s: %s is not a number, so %s becomes classes although much of it looks like numbers",
+            request->path, census->first_text, request->field);
+    }
+}
+
 static dpt_error *survey(struct table *table, dpt_source *source)
 {
     DPT_SCOPED_POOL(scratch);
@@ -262,12 +304,18 @@ static dpt_error *survey(struct table *table, dpt_source *source)
         source->field = (dpt_field){.layout = request->known.layout, .dtype = request->known.dtype};
         return NULL;
     }
-    need_chosen(table);
+    if (!table->rows->decimal_commas) {
+        need_chosen(table);
+    }
     DPT_TRY(take_census(scratch, table, &census, 0, &source->samples));
-    source->field.layout = request->reading == DPT_AS_WRITTEN ? DPT_DENSE : DPT_TEXT;
-    return request->reading == DPT_AS_WRITTEN
-               ? choose_type(table, &census, count == 1, &source->field)
-               : NULL;
+    if (request->reading == DPT_AS_WRITTEN) {
+        source->field.layout = DPT_DENSE;
+        DPT_TRY(choose_type(table, &census, count == 1, &source->field));
+    }
+    if (request->findings) {
+        remark(table, &census);
+    }
+    return NULL;
 }
 
 dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "import/entries.h"
+#include "import/limits.h"
 #include "import/lines.h"
 #include "import/source.h"
 
@@ -108,6 +109,9 @@ static dpt_error *read_features(dpt_pool *pool, const char *path, dpt_names *nam
     DPT_TRY(dpt_lines_open(scratch, path, &lines));
     for (const char *name = ""; name;) {
         DPT_TRY(read_name(&lines, 1, &name));
+        if (name && names->count == DPT_MOST_NAMES) {
+            return dpt_fail("it names more than %d features", DPT_MOST_NAMES);
+        }
         DPT_TRY(name ? dpt_add_unique_name(pool, names, name) : NULL);
     }
     return NULL;

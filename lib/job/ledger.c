@@ -30,7 +30,7 @@ struct dpt_ledger {
 };
 
 /* Slurm is asked only about one that has missed its heartbeat. */
-static bool is_present(const dpt_ledger *ledger, const char *path)
+static bool is_present(const dpt_holder *own, const char *path)
 {
     dpt_holder holder;
     struct timespec touched;
@@ -41,10 +41,10 @@ static bool is_present(const dpt_ledger *ledger, const char *path)
     if (silence < DOUBT_SECONDS && dpt_keyed_number(holder.text, "job") > 0) {
         return true;
     }
-    return silence < SILENCE_SECONDS && dpt_holder_life(&holder, &ledger->own) != DPT_GONE;
+    return silence < SILENCE_SECONDS && dpt_holder_life(&holder, own) != DPT_GONE;
 }
 
-static dpt_error *find_anyone(const dpt_ledger *ledger, const char *directory, bool *found)
+static dpt_error *find_anyone(const dpt_holder *own, const char *directory, bool *found)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names entries;
@@ -53,7 +53,7 @@ static dpt_error *find_anyone(const dpt_ledger *ledger, const char *directory, b
     for (int64_t i = 0; !*found && i < entries.count; i++) {
         char *path;
         DPT_TRY(dpt_path_join(scratch, directory, entries.items[i], &path));
-        *found = dpt_starts_with(entries.items[i], presence_prefix) && is_present(ledger, path);
+        *found = dpt_starts_with(entries.items[i], presence_prefix) && is_present(own, path);
     }
     return NULL;
 }
@@ -69,28 +69,30 @@ static bool discard(const char *directory)
     return is_ours;
 }
 
-static void discard_if_empty(const dpt_ledger *ledger, const char *directory)
+static void discard_if_empty(const dpt_holder *own, const char *directory)
 {
     bool is_used = true;
-    dpt_error_free(find_anyone(ledger, directory, &is_used));
+    dpt_error_free(find_anyone(own, directory, &is_used));
     if (!is_used) {
         discard(directory);
     }
 }
 
-static dpt_error *sweep(const dpt_ledger *ledger, const char *stem)
+dpt_error *dpt_ledgers_sweep(const char *stem, const char *kept_key)
 {
     DPT_SCOPED_POOL(scratch);
+    const dpt_holder own = dpt_holder_self();
+    const char *start = dpt_path_name(stem);
     char *parent;
     dpt_names entries;
     DPT_TRY(dpt_path_parent(scratch, stem, &parent));
     DPT_TRY(dpt_directory_list(scratch, parent, &entries));
     for (int64_t i = 0; i < entries.count; i++) {
+        const char *name = entries.items[i];
         char *path;
-        DPT_TRY(dpt_path_join(scratch, parent, entries.items[i], &path));
-        if (dpt_starts_with(entries.items[i], dpt_path_name(stem)) &&
-            strcmp(entries.items[i], dpt_path_name(ledger->directory)) != 0) {
-            discard_if_empty(ledger, path);
+        if (dpt_starts_with(name, start) && strcmp(name + strlen(start), kept_key) != 0) {
+            DPT_TRY(dpt_path_join(scratch, parent, name, &path));
+            discard_if_empty(&own, path);
         }
     }
     return NULL;
@@ -143,7 +145,6 @@ dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key, dp
     }
     *joined = ledger;
     DPT_TRY(dpt_pool_defer(pool, withdraw, ledger));
-    dpt_error_free(dpt_launched_as().rank == 0 ? sweep(ledger, stem) : NULL);
     return dpt_ticker_start(pool, beat, ledger);
 }
 
@@ -214,7 +215,7 @@ static dpt_error *try_unit(struct shift *shift, int64_t unit, bool may_oust, boo
     if (!dpt_exists(ledger->presence)) {
         return dpt_fail("%s is gone", ledger->directory);
     }
-    if (may_oust && !is_present(ledger, claim)) {
+    if (may_oust && !is_present(&ledger->own, claim)) {
         unlink(claim);
     }
     if (symlink(dpt_path_name(ledger->presence), claim) != 0 && errno == EEXIST) {
@@ -286,7 +287,7 @@ dpt_error *dpt_ledger_report(dpt_pool *pool, const dpt_ledger *ledger, const dpt
 void dpt_ledger_leave(dpt_ledger *ledger)
 {
     withdraw(ledger);
-    discard_if_empty(ledger, ledger->directory);
+    discard_if_empty(&ledger->own, ledger->directory);
 }
 
 bool dpt_ledger_abandon(dpt_ledger *ledger)

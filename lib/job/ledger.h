@@ -18,8 +18,10 @@ typedef struct dpt_chore {
     void *context;
 } dpt_chore;
 
-/* The directory is `stem` and `key`; the key must stand for all that the work depends on. It
- * removes those of other keys that nobody is in. */
+/* Removes the ledgers of a stem that nobody is in, but for one. */
+DPT_CHECKED dpt_error *dpt_ledgers_sweep(const char *stem, const char *kept_key);
+
+/* The directory is `stem` and `key`; the key must stand for all that the work depends on. */
 DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key,
                                        dpt_ledger **ledger);
 const char *dpt_ledger_directory(const dpt_ledger *ledger);

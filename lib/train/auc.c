@@ -4,10 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-dpt_error *dpt_auc_open(dpt_pool *pool, int64_t classes, dpt_auc *auc)
+dpt_error *dpt_auc_open(dpt_pool *pool, int64_t classes, const char *spill, dpt_auc *auc)
 {
     *auc = (dpt_auc){.classes = classes};
-    return dpt_sorter_open(pool, NULL, DPT_SORTER_PAIRS, &auc->sorter);
+    return dpt_sorter_open(pool, spill, DPT_SORTER_PAIRS, &auc->sorter);
 }
 
 void dpt_auc_clear(dpt_auc *auc)

@@ -11,7 +11,10 @@ typedef struct dpt_auc {
     bool undefined;
 } dpt_auc;
 
-DPT_CHECKED dpt_error *dpt_auc_open(dpt_pool *pool, int64_t classes, dpt_auc *auc);
+/* What does not fit in memory goes into the directory `spill`, or with NULL that for temporary
+ * files. */
+DPT_CHECKED dpt_error *dpt_auc_open(dpt_pool *pool, int64_t classes, const char *spill,
+                                    dpt_auc *auc);
 void dpt_auc_clear(dpt_auc *auc);
 /* A sample whose label is NaN is left out. */
 DPT_CHECKED dpt_error *dpt_auc_add(dpt_auc *auc, const float *probabilities, const float *labels,

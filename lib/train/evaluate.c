@@ -78,7 +78,7 @@ static int auc_position(const dpt_evaluator *evaluator)
 }
 
 dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, bool ignores_targets,
-                              dpt_evaluator *evaluator)
+                              const char *spill, dpt_evaluator *evaluator)
 {
     static const dpt_form none;
     const dpt_setup *setup = engine->setup;
@@ -91,7 +91,7 @@ dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set, bool ignores
         dpt_batch_new(engine->pool, &evaluator->batcher, evaluator->batch_size, &evaluator->batch));
     evaluator->has_targets = !setup->y.field.name || evaluator->batch.values[DPT_TARGET];
     if (auc_position(evaluator) >= 0) {
-        DPT_TRY(dpt_auc_open(engine->pool, setup->outputs, &evaluator->auc));
+        DPT_TRY(dpt_auc_open(engine->pool, setup->outputs, spill, &evaluator->auc));
         DPT_TRY(dpt_evaluator_tap(evaluator, (dpt_tap){.port = DPT_PORT_PREDICTION}));
         DPT_TRY(dpt_evaluator_tap(
             evaluator, (dpt_tap){.port = DPT_PORT_Y, .receive = add_to_auc, .context = evaluator}));

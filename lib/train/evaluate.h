@@ -36,9 +36,10 @@ typedef struct dpt_evaluator {
     bool interrupted; /* so that there are no scores */
 } dpt_evaluator;
 
-/* The engine's pool owns what the evaluator needs. */
+/* The engine's pool owns what the evaluator needs. `spill` is as for dpt_auc_open. */
 DPT_CHECKED dpt_error *dpt_evaluator_open(dpt_engine *engine, dpt_dataset *set,
-                                          bool ignores_targets, dpt_evaluator *evaluator);
+                                          bool ignores_targets, const char *spill,
+                                          dpt_evaluator *evaluator);
 
 /* Every rank must add taps for the same ports. The evaluator sets their widths. */
 DPT_CHECKED dpt_error *dpt_evaluator_tap(dpt_evaluator *evaluator, dpt_tap tap);

@@ -255,7 +255,8 @@ static dpt_error *prepare(struct loop *loop)
     DPT_TRY(dpt_engine_tally(engine, &loop->step));
     DPT_TRY(dpt_engine_tally(engine, &loop->epoch));
     DPT_TRY(dpt_tally_load(&loop->epoch, &trainer->source));
-    DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, false, &loop->validator)
+    DPT_TRY(trainer->valid ? dpt_evaluator_open(engine, trainer->valid, false, trainer->run.path,
+                                                &loop->validator)
                            : NULL);
     loop->validator.wants_to_stop = wants_to_stop;
     loop->validator.context = loop;

@@ -88,6 +88,9 @@ static dpt_error *read_list(struct value *value, const char *text)
     if (words.count == 0 || (type == DPT_KEY_TWO_FRACTIONS && words.count != 2)) {
         return wrong(text, type == DPT_KEY_TWO_FRACTIONS ? "two numbers" : "a list");
     }
+    if (type == DPT_KEY_COUNTS && strstr(text, ",0")) {
+        return wrong(text, "a list of whole numbers; write them without thousands separators");
+    }
     dpt_integers *integers = value->field;
     if (type == DPT_KEY_COUNTS) {
         integers->count = (int)words.count;

@@ -67,7 +67,7 @@ dpt_error *dpt_summary_report(dpt_summary *summary, dpt_team *team, int64_t step
     DPT_TRY(dpt_team_agree(team, DPT_NEW(scratch, members, team->size)));
     dpt_team_gather(team, &mine, sizeof mine, members);
     const double *s = mine.seconds;
-    dpt_note("%" PRId64 " step%s in %s on rank 0: loading %.0f%%, computing %.0f%%, communicating "
+    dpt_note("%" PRId64 " step%s in %s on rank 0: loading %.1f%%, computing %.0f%%, communicating "
              "%.0f%%, validating %.0f%%, saving %.0f%%",
              steps, dpt_plural(steps), dpt_duration_phrase(total).text,
              100 * s[DPT_LOADING] / total, 100 * s[DPT_COMPUTING] / total,

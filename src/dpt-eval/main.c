@@ -83,7 +83,7 @@ static dpt_error *load_model(dpt_pool *pool, dpt_team *team, dpt_backend *backen
 
 static dpt_error *prepare(dpt_engine *engine, dpt_dataset *set, dpt_evaluator *evaluator)
 {
-    DPT_TRY(dpt_evaluator_open(engine, set, forecast, evaluator));
+    DPT_TRY(dpt_evaluator_open(engine, set, forecast, NULL, evaluator));
     evaluator->heeds_signals = true;
     for (struct output *output = outputs; output < outputs + DPT_COUNT(outputs); output++) {
         DPT_TRY(output->path

@@ -3,6 +3,7 @@
 #include "dpt-shard/shard.h"
 #include "import/parcels.h"
 #include "import/resize.h"
+#include "job/launcher.h"
 
 #include <string.h>
 
@@ -27,23 +28,38 @@ static const cli_option options[] = {
     {0},
 };
 
-static dpt_error *pack_stream(cli_call *call, dpt_pack *pack)
+static dpt_error *pack_stream(cli_call *call)
 {
     output out;
+    dpt_pack pack;
     DPT_TRY(output_reserve(call, &out));
-    DPT_TRY(dpt_pack_survey(pack, NULL));
-    DPT_TRY(output_start(call, pack->schema, &out));
-    DPT_TRY(dpt_pack_write(pack, (dpt_range){0, pack->inputs->samples}, out.writer));
-    DPT_TRY(dpt_pack_conclude(pack));
+    DPT_TRY(dpt_pack_open(call->pool, call->operands, call->operand_count, &settings, &pack));
+    DPT_TRY(dpt_pack_survey(&pack, NULL));
+    DPT_TRY(output_start(call, pack.schema, &out));
+    DPT_TRY(dpt_pack_write(&pack, (dpt_range){0, pack.inputs->samples}, out.writer));
+    DPT_TRY(dpt_pack_conclude(&pack));
     return output_finish(&out);
 }
 
-static dpt_error *pack_directory(cli_call *call, dpt_pack *pack)
+static dpt_error *try_directory(cli_call *call, dpt_fate *fate)
 {
-    bool told;
-    DPT_TRY(record_command(call, &pack->schema));
-    dpt_error *error = dpt_pack_into(pack, output_destination(), output_settings.storage, &told);
-    if (error && told) {
+    DPT_SCOPED_POOL(scratch);
+    dpt_pack_options own = settings;
+    dpt_pack pack;
+    DPT_TRY(dpt_pack_open(scratch, call->operands, call->operand_count, &own, &pack));
+    DPT_TRY(record_command(call, &pack.schema));
+    return dpt_pack_into(&pack, output_destination(), output_settings.storage, fate);
+}
+
+static dpt_error *pack_directory(cli_call *call)
+{
+    dpt_fate fate = DPT_OWN_FAULT;
+    dpt_error *error = try_directory(call, &fate);
+    if (error && fate == DPT_CAME_LATE) {
+        dpt_error_free(error);
+        error = try_directory(call, &fate);
+    }
+    if (error && fate == DPT_OTHER_FAILED && dpt_launched_as().ranks > 1) {
         call->status = error->status;
         dpt_error_free(error);
         return NULL;
@@ -53,7 +69,6 @@ static dpt_error *pack_directory(cli_call *call, dpt_pack *pack)
 
 static dpt_error *run(cli_call *call)
 {
-    dpt_pack pack;
     DPT_TRY(resize ? dpt_resize_parse(resize, &settings.resize) : NULL);
     if (orientation && !dpt_is_orientation(orientation)) {
         return dpt_fail_usage("--orient needs one each of R or L, A or P, and S or I, not '%s'",
@@ -66,8 +81,7 @@ static dpt_error *run(cli_call *call)
         return dpt_fail_usage("--max-atoms can be at most %d", DPT_MOST_ATOMS);
     }
     DPT_TRY(dpt_split(call->pool, classes, ",", &settings.classes));
-    DPT_TRY(dpt_pack_open(call->pool, call->operands, call->operand_count, &settings, &pack));
-    return output_destination().path ? pack_directory(call, &pack) : pack_stream(call, &pack);
+    return output_destination().path ? pack_directory(call) : pack_stream(call);
 }
 
 const cli_command pack_command = {

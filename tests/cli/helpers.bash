@@ -167,3 +167,18 @@ await_trainer() {
 teardown() {
     [[ -z ${trainer:-} ]] || { kill -KILL "$trainer" && wait "$trainer"; } 2>/dev/null || true
 }
+
+# 200 tables of 100 rows in ./in, each with one missing value. Later ones bring new classes.
+many_tables() {
+    mkdir in
+    seq 20000 | awk '{ file = "in/" int(($1 + 99) / 100) ".csv" }
+        $1 % 100 == 1 { print "a,b,kind" >file }
+        { print $1 "," ($1 % 100 == 50 ? "NA" : $1 + 0.5) ",k" $1 % (2 + int($1 / 5000)) >file }
+        $1 % 100 == 0 { close(file) }'
+}
+
+# same_set DIR DIR: the same files, but for the recorded commands.
+same_set() {
+    diff -r -x index.json "$1" "$2"
+    same "$(jq 'del(.commands)' "$1/index.json")" "$(jq 'del(.commands)' "$2/index.json")"
+}

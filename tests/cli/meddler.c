@@ -1,10 +1,15 @@
-/* Preloaded into dpt-train, it meddles at exact points. Variables say how:
+/* Preloaded into a tool, it meddles at exact points. Variables say how:
  *
  *   FAIL_AT=N     the Nth call with which checkpoints are written fails, and leaves ./meddled
  *   KILL_AT=N     the process is killed there
  *   SIGNAL_AT=N   it gets USR1 after its Nth line in metrics.jsonl; with -1, as it starts
  *   PAUSE_MS=N    it pauses after each such line
  *   SLOW_MS=N     each step takes that much longer to compute, where the optimizer is Adam
+ *
+ *   KILL_AT_SHARD=N  the process is killed as its Nth shard is to get its name
+ *   STOP_AT_SHARD=N  it gets TERM there
+ *   SLOW_SHARD_MS=N  it pauses at each shard, and adds a line to ./shards.PID
+ *   NOTE_READS=1     it adds the size of each read from a shard to ./reads.PID
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -43,12 +48,34 @@ static bool fails(int cause)
     return true;
 }
 
-static bool is_journal(FILE *stream)
+static bool is_named(int descriptor, const char *words)
 {
     char link_path[64];
     char path[4096] = "";
-    snprintf(link_path, sizeof link_path, "/proc/self/fd/%d", fileno(stream));
-    return readlink(link_path, path, sizeof path - 1) > 0 && strstr(path, "metrics.jsonl");
+    snprintf(link_path, sizeof link_path, "/proc/self/fd/%d", descriptor);
+    return readlink(link_path, path, sizeof path - 1) > 0 && strstr(path, words);
+}
+
+static void note(const char *stem, long number)
+{
+    char path[64];
+    snprintf(path, sizeof path, "%s.%d", stem, (int)getpid());
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    dprintf(file, "%ld\n", number);
+    close(file);
+}
+
+static void pass_shard(void)
+{
+    static long shards;
+    shards++;
+    if (shards == setting("KILL_AT_SHARD") || shards == setting("STOP_AT_SHARD")) {
+        raise(setting("KILL_AT_SHARD") ? SIGKILL : SIGTERM);
+    }
+    if (setting("SLOW_SHARD_MS")) {
+        usleep((useconds_t)(1000 * setting("SLOW_SHARD_MS")));
+        note("shards", shards);
+    }
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
@@ -66,7 +93,7 @@ int fflush(FILE *stream)
 {
     static long lines;
     int status = fails(EDQUOT) ? EOF : REAL(fflush)(stream);
-    if (status == 0 && stream && is_journal(stream)) {
+    if (status == 0 && stream && is_named(fileno(stream), "metrics.jsonl")) {
         usleep((useconds_t)(1000 * setting("PAUSE_MS")));
         if (++lines == setting("SIGNAL_AT")) {
             raise(SIGUSR1);
@@ -98,6 +125,17 @@ double pow(double base, double exponent)
 
 int rename(const char *from, const char *to)
 {
+    if (strstr(to, "/shard-")) {
+        pass_shard();
+    }
     return fails(EIO) ? -1 : REAL(rename)(from, to);
+}
+
+ssize_t pread(int file, void *to, size_t size, off_t offset)
+{
+    if (setting("NOTE_READS") && is_named(file, "/shard-")) {
+        note("reads", (long)size);
+    }
+    return REAL(pread)(file, to, size, offset);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -17,6 +17,44 @@ packed() { dpt-shard pack "$@" | dpt-shard dump; }
     dpt-shard pack y=plain.csv:y | dpt-shard info --json | holds '.fields.y.classes == ["cat", "dog"]'
 }
 
+@test "a table's titles, blank rows, encoding and letter case change nothing" {
+    needs_package LIBCSV
+    printf 'Trial 7, week 2;;\n;;\nName;A;B\nµ;1;2,5\n;;\nb;-3;n/A\n' >titled.csv
+    printf 'NAME\tA\tB\r\nµ\t1\t2.5\r\nb\t-3\tNone\r\n' | iconv -f UTF-8 -t UTF-16 >unicode.txt
+    printf '# "made today, by a script\n\nname,A,B\rµ,1,2.5\rb,-3,\r' | iconv -f UTF-8 -t UTF-16BE >remarks.csv
+    for file in titled.csv unicode.txt remarks.csv; do
+        same "$(packed --fill 9 "id=$file:name" "x=$file:a..b")" $'id,A,B\nµ,1,2.5\nb,-3,9'
+        dpt-shard info --json "$file" | holds '[.parts[].samples] == [2, 2, 2] and .parts.B.dtype == "F64"'
+    done
+    refuses 1 "did you mean 'Name'" dpt-shard pack -o a x=titled.csv:Nmae
+    printf 'pT,PT\n1,2\n' >both.csv
+    same "$(packed x=both.csv:PT)" $'x\n2'
+    refuses 1 "there is no column 'pt'" dpt-shard pack -o a x=both.csv:pt
+}
+
+@test "a stray word among numbers is an error, unless they are declared classes" {
+    needs_package LIBCSV
+    printf 'x,y\n0.5,1\n1,2\n2,X\n3,2\n' >t.csv
+    refuses 1 "t.csv: line 4, column y: 'X' is not a number; if these are names of classes, give --classes y" \
+        dpt-shard pack -o a y=t.csv:y
+    refuses 1 "t.csv: line 4, column y: 'X' is not a number" dpt-shard pack -o a x=t.csv:x,y
+    dpt-shard pack --classes y y=t.csv:y | dpt-shard info --json | holds '.fields.y.classes == ["1", "2", "X"]'
+    refuses 2 "--classes: there is no field 'z'" dpt-shard pack -o a --classes z y=t.csv:y
+    printf 'dose\tkind\n1,500\tNa\n2,250\tNone\n' >t.tsv
+    refuses 1 "line 2, column dose: '1,500' may have a decimal comma or a thousands separator" \
+        dpt-shard pack -o a x=t.tsv:dose
+    same "$(packed y=t.tsv:kind)" $'y\nNa\nNone'
+}
+
+@test "text stays text in CSV, and a row of missing values stays a row" {
+    needs_package LIBCSV
+    printf 'id,=a,b\n=1+1,,NA\n@x,1,2\n-5,3,4\n' >t.csv
+    dpt-shard pack --fill nan -o set id=t.csv:id x=t.csv:=a,b
+    same "$(dpt-shard dump set)" $'id,\'=a,b\n\'=1+1,,\n\'@x,1,2\n-5,3,4'
+    dpt-shard dump --field x -o x.csv set
+    dpt-shard pack --fill nan "x=x.csv:'=a,b" | dpt-shard info --json | holds '.samples == 3'
+}
+
 @test "a table without a header keeps its first row" {
     needs_package LIBCSV
     printf '0.5,7\n1.5,8\n' >t.csv
@@ -87,4 +125,60 @@ packed() { dpt-shard pack "$@" | dpt-shard dump; }
     refuses 1 "did you mean 'jets/label'" dpt-shard pack -o a x=f.h5:jets/labels
     head -c 1500 f.h5 >short.h5
     refuses 1 "short.h5: HDF5 cannot read it" dpt-shard pack -o a x=short.h5:jets/label
+}
+
+@test "a number in a part is a column's place where the table has no header" {
+    needs_package LIBCSV
+    printf '5.1,3.5,1\n4.9,3,0\n' >iris.csv
+    same "$(packed x=iris.csv:1 y=iris.csv:3)" $'x,y\n5.1,1\n4.9,0'
+    printf ',0,1\n0,1.5,2.5\n1,4.5,5.5\n' >pandas.csv
+    same "$(packed x=pandas.csv:0,1)" $'0,1\n1.5,2.5\n4.5,5.5'
+    printf 'name,400.5,401\na,1,2\n' >spectra.csv
+    same "$(packed x=spectra.csv:400.5..401)" $'400.5,401\n1,2'
+    printf 'nan\n1\n' >gap.csv
+    same "$(packed --fill 7 x=gap.csv)" $'x\n7\n1'
+    printf '7,8\n1,0\n' >steps.csv
+    dpt-shard pack -o a x=steps.csv:7 2>err
+    grep -q "the numbers in the first row are taken as a header" err
+}
+
+@test "no sample is taken for a header below a title" {
+    needs_package LIBCSV
+    printf 'label\ncat\ndog\n' >one.csv
+    refuses 1 "there is no column 'Cat'" dpt-shard pack -o a y=one.csv:Cat
+    printf '#id,a,b\ns1,2,3\ns2,5,6\n' >marked.csv
+    refuses 1 "there is no column '2'" dpt-shard pack -o a x=marked.csv:2,3
+    printf '# label\ncat\ndog\n' >numpy.csv
+    same "$(packed y=numpy.csv)" $'y\ncat\ndog'
+    printf '# energy\n# run 5\n1.5\n2.5\n' >remarks.csv
+    printf 'Run 5\nenergy\n1.5\n2.5\n' >titled.csv
+    same "$(packed x=remarks.csv z=titled.csv:energy)" $'x,z\n1.5,1.5\n2.5,2.5'
+}
+
+@test "other programs' delimiters and numbers are read, or their cause is named" {
+    needs_package LIBCSV
+    printf '# a b\n1 2.5\n3 -4\n' >numpy.txt
+    printf '  a    b\n  1.0e+00   2.5e+00 \n  3.0e+00  -4.0e+00\n' >aligned.txt
+    printf 'a|b\n1|2.5\n3|-4\n' >bars.txt
+    for file in numpy.txt aligned.txt bars.txt; do
+        same "$(packed "x=$file:a,b")" $'a,b\n1,2.5\n3,-4'
+    done
+    printf 'Mass, kg;Height, cm\n70,5;180,2\n' >units.csv
+    same "$(packed 'x=units.csv:Mass, kg')" $'x\n70.5'
+    printf '"a" "b"\n"1" 1.5 2\n' >r.txt
+    refuses 1 "row.names = FALSE" dpt-shard pack -o a x=r.txt:a
+    printf 'a;b\n1.234;5\n987;7,5\n' >thousands.csv
+    refuses 1 "thousands separators" dpt-shard pack -o a x=thousands.csv:a
+    printf 'a,y\n1,5%%\n,\n2,7%%\n' >percent.csv
+    dpt-shard pack -o a y=percent.csv:y 2>err
+    grep -q "line 2, column y: '5%' is not a number, so y becomes classes" err
+    grep -q "skipped 1 row of empty cells" err
+}
+
+@test "a file without any class joins those that have some" {
+    needs_package LIBCSV
+    printf 'y\nNA\n' >1.csv
+    printf 'y\ncat\n' >2.csv
+    same "$(packed --fill nan --classes y 'y=?.csv')" $'y\n""\ncat'
+    refuses 1 "1.csv: all its values are missing" dpt-shard pack -o a --classes y y=1.csv
 }

@@ -118,3 +118,17 @@ marked=(sh -c 'echo $$ >process-$SLURM_PROCID; exec "$@"' sh)
     run -1 srun --mpi=pmix -N2 -n2 sh -c 'cd $SLURMD_NODENAME && exec dpt-train --self-test -o local'
     [[ $output == *"rank 1 on n2: it does not see what rank 0 writes into local"* ]]
 }
+
+@test "srun shares a pack among its tasks" {
+    needs_package LIBCSV
+    many_tables
+    words=(--shard-size 1K --fill 0 'x=in/*.csv:a,b' 'y=in/*.csv:kind')
+    dpt-shard pack -o one "${words[@]}"
+    srun -N2 -n4 env "ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0" SLOW_SHARD_MS=20 \
+        LD_PRELOAD="$DPT_BUILD/tests/cli/meddler.so" dpt-shard pack -o four "${words[@]}"
+    same_set one four
+    wc -l shards.*
+    (($(find . -name 'shards.*' | wc -l) > 1))
+    same "$(cat shards.* | wc -l)" "$(find one -name 'shard-*' | wc -l)"
+    same "$(find . -name '.four*')" ""
+}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import netCDF4
 import nibabel
 import numpy as np
 from scipy import sparse
@@ -57,6 +58,17 @@ def nifti():
         yield kind(voxels[..., None].astype(np.float32), None).to_bytes()
 
 
+def netcdf():
+    for form in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"):
+        with netCDF4.Dataset("seed.nc", "w", format=form) as file:
+            axes = [file.createDimension("time"), file.createDimension("n", 3)]
+            file.createVariable("time", "f8", "time").units = "hours since 2020-01-01"
+            rain = file.createVariable("rain", "i2", axes, fill_value=-1)
+            rain.setncatts({"scale_factor": 0.5, "_Unsigned": "true", "valid_range": [0, 90]})
+            file["time"][:], rain[:] = [0, 1], np.ones((2, 3))
+        yield Path("seed.nc").read_bytes()
+
+
 def tenx():
     for kind in (b"integer", b"real"):
         banner = b"%%MatrixMarket matrix coordinate " + kind + b" general\n%\n"
@@ -102,7 +114,7 @@ def words():
     yield from (path.read_bytes() for path in Path("run").glob("[em]*"))
 
 
-for target in (table, sdf, numpy, nifti, tenx, dataset, checkpoint, recipe, words):
+for target in (table, sdf, numpy, nifti, netcdf, tenx, dataset, checkpoint, recipe, words):
     directory = Path(sys.argv[1], target.__name__)
     directory.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target()):

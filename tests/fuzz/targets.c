@@ -133,6 +133,16 @@ static dpt_error *fuzz_nifti(dpt_bytes input)
     return read_source("f.nii", (dpt_bytes){input.data, 0});
 }
 
+/* Classic files only: the rest is HDF5's to parse. */
+static dpt_error *fuzz_netcdf(dpt_bytes input)
+{
+    put("f.nc", input);
+    return input.size >= 4 && memcmp(input.data, "CDF", 3) == 0 &&
+                   memchr("\1\2\5", input.data[3], 3)
+               ? read_source("f.nc", (dpt_bytes){input.data, 0})
+               : NULL;
+}
+
 static dpt_error *fuzz_tenx(dpt_bytes input)
 {
     put("barcodes.tsv", take(&input, '|'));
@@ -257,9 +267,11 @@ static const struct target {
     const char *name;
     dpt_error *(*run)(dpt_bytes input);
 } targets[] = {
-    {"table", fuzz_table},           {"sdf", fuzz_sdf},       {"numpy", fuzz_numpy},
-    {"nifti", fuzz_nifti},           {"tenx", fuzz_tenx},     {"dataset", fuzz_dataset},
-    {"checkpoint", fuzz_checkpoint}, {"recipe", fuzz_recipe}, {"words", fuzz_words},
+    {"table", fuzz_table},     {"sdf", fuzz_sdf},
+    {"numpy", fuzz_numpy},     {"nifti", fuzz_nifti},
+    {"netcdf", fuzz_netcdf},   {"tenx", fuzz_tenx},
+    {"dataset", fuzz_dataset}, {"checkpoint", fuzz_checkpoint},
+    {"recipe", fuzz_recipe},   {"words", fuzz_words},
 };
 
 static const struct target *chosen;

@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 import anndata
+import bench_packing
 import h5py
 import netCDF4
 import nibabel
@@ -27,6 +28,8 @@ from tools import call, dpt, logged, warm_median
 
 HERE = Path(__file__).resolve().parent
 ROUNDS, RANKS = 3, 2
+LARGE = 600 << 20
+WAITING_STEPS = {"cells": 400, "jets": 15000, "volumes": 30, "molecules": 30, "radar": 60}
 
 
 def cells(data: Path | None) -> dict[str, np.ndarray]:
@@ -96,6 +99,20 @@ def time_saving(recipe: Path, name: str) -> str:
     )
 
 
+def time_waiting(recipe: Path, name: str) -> str:
+    """On copies of the set that are too large to keep, shuffled, and not in the system's cache."""
+    size = json.loads(dpt("shard", "info", "--json", name))["bytes"]
+    dpt("shard", "cat", "--shard-size", "32M", "-o", "large", *[name] * (LARGE // size + 1))
+    for shard in Path("large").iterdir():
+        with shard.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    settings = "data.train=large", "data.shuffle=true", f"train.steps={WAITING_STEPS[name]}"
+    said = call("train", "--device", "cpu", "-n", RANKS, "-o", "waited", recipe, *settings).stderr
+    shutil.rmtree("large")
+    shutil.rmtree("waited")
+    return re.search(r"loading (\S+)%", said).group(1)
+
+
 def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -141,7 +158,8 @@ def compare(name: str, fields: dict[str, np.ndarray], cores: list[int]) -> None:
         ours.append(time_dpt(recipe, name, f"{name}-{turn}"))
         theirs.append(time_pytorch(recipe, list(files.values()), cores))
     times = f"{1e3 * min(ours):10.2f} {1e3 * min(theirs):12.2f}"
-    print(f"{name:9} {times} {min(theirs) / min(ours):7.2f}", flush=True)
+    waited = time_waiting(recipe, name)
+    print(f"{name:9} {times} {min(theirs) / min(ours):7.2f} {waited:>17}", flush=True)
 
 
 def main() -> None:
@@ -152,7 +170,7 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     data = Path(os.environ["DPT_DATA"]).resolve() if os.environ.get("DPT_DATA") else None
     print(f"{RANKS} ranks on cores {cores}, {'public' if data else 'synthetic'} data")
-    print("workload     dpt, ms  PyTorch, ms   ratio")
+    print("workload     dpt, ms  PyTorch, ms   ratio  waits for data, %")
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for workload in (cells, jets, volumes, molecules, radar):
@@ -160,6 +178,8 @@ def main() -> None:
                 compare(workload.__name__, workload(data), cores)
         if Path("volumes").exists():
             print(time_saving(HERE.parent / "recipes/speed-volumes.ini", "volumes"))
+        if "packing" in (sys.argv[1:] or ["packing"]):
+            bench_packing.compare(data)
 
 
 if __name__ == "__main__":

@@ -203,7 +203,7 @@ def test_a_template_follows_its_table():
 @pytest.mark.skipif(not os.environ.get("DPT_DATA"), reason="DPT_DATA does not name the public data")
 def test_public_files():
     data = Path(os.environ["DPT_DATA"])
-    volumes = [*(data / "formats/nifti").iterdir(), *sorted((data / "volumes/t1").iterdir())[:3]]
+    volumes = [*(data / "formats/nifti").iterdir(), *(data / "volumes/t1").iterdir()]
     for path in volumes:
         expected = as_channels(nibabel.load(path))
         np.testing.assert_allclose(packed("--fill", "nan", f"x={path}"), expected, rtol=1e-6)

@@ -1,16 +1,21 @@
 """dpt-shard reads what NumPy, h5py, AnnData and pandas write, and they read what it writes."""
 
+import fcntl
+import gzip
 import io
 import json
+import os
+from pathlib import Path
 
 import anndata
 import h5py
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
 from scipy import sparse
-from tools import dpt
+from tools import call, dpt
 
 
 def packed(*sources):
@@ -124,3 +129,147 @@ def test_shards_open_with_the_safetensors_library():
     parts = shard["x.values"], shard["x.indices"], shard["x.offsets"]
     np.testing.assert_array_equal(sparse.csr_matrix(parts, x.shape).toarray(), x)
     assert shard["id.values"][: shard["id.offsets"][1]].tobytes() == b"cell0"
+
+
+def offers(path):
+    return json.loads(dpt("shard", "info", "--json", path))["parts"]
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_archives(save):
+    x = np.random.default_rng(0).random((30000, 5, 8))
+    names = np.array(["μ", "e"] * 15000)
+    save("f.npz", x=x, turned=np.asfortranarray(x), a=x[:, 0, 0], b=np.arange(30000), y=names, n=3)
+    for part in ("x", "turned"):
+        np.testing.assert_array_equal(packed(f"x=f.npz:{part}", "y=f.npz:y"), x)
+    assert column("y") == names.tolist()
+    np.testing.assert_array_equal(packed("x=f.npz:a..b"), np.c_[x[:, 0, 0], np.arange(30000)])
+    assert fields()["x"]["features"] == ["a", "b"]
+    assert "it has x, turned, a, b, y, n" in dpt("shard", "pack", "-o", "no", "x=f.npz", status=1)
+    parts = offers("f.npz")
+    assert parts["x"] == {"dtype": "F64", "shape": [5, 8], "layout": "dense", "samples": 30000}
+    assert "a single value" in parts["n"]["fault"]
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_matrix])
+def test_scipys_archives(kind):
+    x = np.random.default_rng(0).poisson(0.5, (3000, 1500)).astype(np.int16)
+    sparse.save_npz("f.npz", kind(x), compressed=False)
+    np.testing.assert_array_equal(packed("--shard-size", "3M", "x=f.npz"), x)
+    assert fields()["x"]["layout"] == "sparse"
+
+
+def test_a_csc_matrix_that_does_not_fit_the_sorters_memory():
+    x = np.random.default_rng(0).integers(0, 9, (6000, 900), np.int32)
+    anndata.AnnData(sparse.csc_matrix(x)).write_h5ad("f.h5ad")
+    assert np.count_nonzero(x) > 4 << 20
+    np.testing.assert_array_equal(packed("x=f.h5ad"), x)
+
+
+def test_rows_whose_indices_fall():
+    data, indices, indptr = [1.0, 2.0, 4.0], [1, 0, 1], [0, 2, 3]
+    write_sparse(sparse.csr_matrix, data=data, indices=np.int32(indices), indptr=indptr)
+    assert packed("x=f.h5ad").tolist() == [[2, 1], [0, 4]]
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("dtype", ["<f8", "<i2", ">f4"])
+def test_chunks_that_overhang_or_were_never_written(dtype, shuffle):
+    x = np.random.default_rng(0).integers(100, size=(2500, 13, 70)).astype(dtype)
+    with h5py.File("f.h5", "w") as file:
+        stored = file.create_dataset(
+            "x",
+            x.shape,
+            dtype,
+            chunks=(60, 5, 32),
+            compression="gzip",
+            shuffle=shuffle,
+            fillvalue=7,
+        )
+        stored[:2300] = x[:2300]
+    x[2300:] = 7
+    np.testing.assert_array_equal(packed("x=f.h5"), x)
+
+
+def test_a_dataset_per_column_and_records_of_all_types():
+    rng = np.random.default_rng(0)
+    colour = h5py.enum_dtype({"red": 0, "blue": 42}, "i2")
+    records = np.zeros(9, [("pt", ">f4"), ("n", "u1"), ("p", "f8", 3), ("c", colour), ("ok", "?")])
+    for name in records.dtype.names:
+        records[name] = rng.integers(2, size=records[name].shape) * 42
+    with h5py.File("f.h5", "w") as file:
+        file["records"] = records
+        for i in (1, 2, 10):
+            file[f"events/f{i}"] = np.arange(9) * i
+            file[f"images/{i}"] = np.full((9, 2, 2), i, np.uint8)
+    for name in records.dtype.names:
+        np.testing.assert_array_equal(packed(f"x=f.h5:records/{name}"), records[name])
+    expected = np.c_[records["pt"], records["n"], records["ok"]]
+    np.testing.assert_array_equal(packed("x=f.h5:records/pt..n,ok"), expected)
+    assert packed("x=f.h5:events/f1..f10")[3].tolist() == [3, 6, 30]
+    assert fields()["x"]["features"] == ["f1", "f2", "f10"]
+    assert packed("x=f.h5:images/10,1")[0, :, 0, 0].tolist() == [10, 1]
+    said = dpt("shard", "pack", "-o", "no", "x=f.h5:records/pt,p", status=1)
+    assert "records/pt has 9 samples of shape scalar, but records/p has 9 of shape 3" in said
+    assert offers("f.h5")["records/p"]["shape"] == [3]
+
+
+def test_integers_may_be_declared_classes():
+    np.save("y.npy", [1, -1, 1])
+    dpt("shard", "pack", "-o", "set", "--classes", "y", "y=y.npy")
+    assert (fields()["y"]["classes"], column("y")) == (["-1", "1"], ["1", "-1", "1"])
+
+
+@pytest.mark.parametrize("name", ["f.h5", "f.nc"])
+def test_a_file_is_read_without_a_lock(name):
+    with netCDF4.Dataset(name, "w") as file:
+        file.createDimension("n", 2)
+        file.createVariable("v", "f4", "n")[:] = [1, 2]
+    with open(name) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert packed(f"x={name}:v").tolist() == [1, 2]
+
+
+def test_text_with_too_many_values_rides_along_as_text():
+    count = 2**20 + 1
+    np.save("names.npy", np.arange(count).astype("S7"))
+    dpt("shard", "pack", "-o", "set", "smiles=names.npy")
+    assert fields()["smiles"]["layout"] == "text"
+    assert column("smiles")[-1] == str(count - 1)
+    assert "too many for classes" in dpt("shard", "pack", "-o", "no", "y=names.npy", status=1)
+
+
+def test_what_an_hdf5_file_only_points_to():
+    def write_source(value):
+        with h5py.File("raw.h5", "w") as file:
+            file["x"] = np.full((4, 3), value)
+
+    layout = h5py.VirtualLayout((4, 3), "i8")
+    layout[:] = h5py.VirtualSource("raw.h5", "x", (4, 3))
+    with h5py.File("top.h5", "w") as file:
+        file.create_virtual_dataset("virtual", layout)
+        file["linked"] = h5py.ExternalLink("raw.h5", "x")
+        file.create_dataset("half", (4, 3), "i8", chunks=(2, 3))[:2] = 1
+    for part in ("virtual", "linked"):
+        write_source(1)
+        dpt("shard", "pack", "--shard-size", 24, "-o", part, f"x=top.h5:{part}")
+        write_source(2)
+        words = "pack", "--shard-size", 24, "-o", part, f"x=top.h5:{part}"
+        assert "exists with other content" in dpt("shard", *words, status=1)
+        write_source(3)
+        dpt("shard", *words, "--force")
+        assert dpt("shard", "dump", part).splitlines()[1:] == ["3,3,3"] * 4
+    os.remove("raw.h5")
+    for part, cause in {"virtual": "raw.h5, which is missing", "linked": "a link to"}.items():
+        assert cause in dpt("shard", "pack", "-o", "no", f"x=top.h5:{part}", status=1)
+    said = call("shard", "pack", "-o", "half", "x=top.h5:half").stderr
+    assert "only 1 of its 2 chunks" in said
+
+
+def test_a_gzip_header_that_comes_in_two_reads():
+    flagged = gzip.compress(b"2\n")
+    flagged = flagged[:3] + b"\x0c" + flagged[4:10] + b"\x04\x00ab\x00\x00name\x00" + flagged[10:]
+    for size in range(4050, 4075):
+        first = gzip.compress(b"x".ljust(size - 1) + b"\n", 0)
+        Path("t.csv.gz").write_bytes(first + flagged)
+        assert packed("x=t.csv.gz").tolist() == [2]

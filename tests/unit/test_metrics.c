@@ -43,7 +43,7 @@ static void auc_counts_ties_half(void **state)
     DPT_SCOPED_POOL(pool);
     dpt_auc auc;
     double score;
-    assert_ok(dpt_auc_open(pool, 2, &auc));
+    assert_ok(dpt_auc_open(pool, 2, NULL, &auc));
     assert_ok(dpt_auc_add(&auc, probabilities, labels, 5));
     assert_ok(dpt_auc_score(&auc, &score));
     assert_near(score, 3.5 / 4, 1e-12);
