@@ -72,18 +72,18 @@ lib_libdpt_a_SOURCES += \
 
 lib_libdpt_a_SOURCES += \
     lib/import/cells.c lib/import/cells.h lib/import/choice.c lib/import/choice.h \
-    lib/import/compressed.c lib/import/compressed.h lib/import/entries.c lib/import/entries.h \
-    lib/import/header.c lib/import/header.h lib/import/inflow.c lib/import/inflow.h \
-    lib/import/input.c lib/import/input.h lib/import/limits.c lib/import/limits.h \
-    lib/import/lines.c lib/import/lines.h lib/import/molfile.c lib/import/molfile.h \
-    lib/import/molfile_v2000.c lib/import/molfile_v3000.c lib/import/npy.c lib/import/npy.h \
-    lib/import/operands.c lib/import/operands.h lib/import/pack.c lib/import/pack.h \
-    lib/import/pairing.c lib/import/pairing.h lib/import/parcels.c lib/import/parcels.h \
-    lib/import/resize.c lib/import/resize.h lib/import/rows.h lib/import/sdf.c \
-    lib/import/sdf_fields.c lib/import/sdf_records.c lib/import/sdf_records.h lib/import/source.c \
-    lib/import/source.h lib/import/stack.c lib/import/stack.h lib/import/survey.c \
-    lib/import/survey.h lib/import/table.c lib/import/template.c lib/import/template.h \
-    lib/import/tenx.c
+    lib/import/compressed.c lib/import/compressed.h lib/import/crash.c lib/import/crash.h \
+    lib/import/entries.c lib/import/entries.h lib/import/header.c lib/import/header.h \
+    lib/import/inflow.c lib/import/inflow.h lib/import/input.c lib/import/input.h \
+    lib/import/limits.c lib/import/limits.h lib/import/lines.c lib/import/lines.h \
+    lib/import/molfile.c lib/import/molfile.h lib/import/molfile_v2000.c \
+    lib/import/molfile_v3000.c lib/import/npy.c lib/import/npy.h lib/import/operands.c \
+    lib/import/operands.h lib/import/pack.c lib/import/pack.h lib/import/pairing.c \
+    lib/import/pairing.h lib/import/parcels.c lib/import/parcels.h lib/import/resize.c \
+    lib/import/resize.h lib/import/rows.h lib/import/sdf.c lib/import/sdf_fields.c \
+    lib/import/sdf_records.c lib/import/sdf_records.h lib/import/source.c lib/import/source.h \
+    lib/import/stack.c lib/import/stack.h lib/import/survey.c lib/import/survey.h \
+    lib/import/table.c lib/import/template.c lib/import/template.h lib/import/tenx.c
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
     lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_chunks.c \

@@ -61,19 +61,20 @@ void dpt_hash_together(uint64_t keys[DPT_HASHED_TOGETHER], const void *const *da
                        const size_t *sizes)
 {
     uint64_t hashes[DPT_HASHED_TOGETHER];
-    size_t shortest = SIZE_MAX;
+    size_t longest = 0;
     for (int i = 0; i < DPT_HASHED_TOGETHER; i++) {
         hashes[i] = dpt_random(keys[i], sizes[i]);
-        shortest = sizes[i] < shortest ? sizes[i] : shortest;
+        longest = sizes[i] > longest ? sizes[i] : longest;
     }
-    size_t done = 0;
-    for (; shortest - done >= sizeof *hashes; done += sizeof *hashes) {
+    for (size_t done = 0; longest - done >= sizeof *hashes; done += sizeof *hashes) {
 #pragma GCC unroll 4
         for (int i = 0; i < DPT_HASHED_TOGETHER; i++) {
-            hashes[i] = dpt_random(hashes[i], word_at(data[i], done));
+            if (done + sizeof *hashes <= sizes[i]) {
+                hashes[i] = dpt_random(hashes[i], word_at(data[i], done));
+            }
         }
     }
     for (int i = 0; i < DPT_HASHED_TOGETHER; i++) {
-        keys[i] = hash_rest(hashes[i], data[i], sizes[i], done);
+        keys[i] = hash_rest(hashes[i], data[i], sizes[i], sizes[i] - sizes[i] % sizeof *hashes);
     }
 }

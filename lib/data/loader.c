@@ -2,6 +2,8 @@
 
 #include "base/thread.h"
 
+#include <sched.h>
+
 enum { LEAST_SLOTS = 3, MOST_SLOTS = 256, BYTES_AHEAD = 16 << 20 };
 
 struct dpt_loader {
@@ -43,6 +45,12 @@ static void *load(void *context)
 {
     dpt_loader *loader = context;
     const dpt_order *order = &loader->order;
+#ifdef SCHED_BATCH
+    /* With batches in hand, it need not take the core from a step the moment that it wakes. */
+    if (loader->batcher->set->paged) {
+        pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    }
+#endif
     for (int64_t item = 0; wait_for_room(loader, item); item++) {
         dpt_batch *batch = &loader->batches[item % loader->slots];
         int64_t step = loader->first_step + item / order->parts;
@@ -102,8 +110,12 @@ dpt_error *dpt_loader_next(dpt_loader *loader, const dpt_batch **batch)
     *batch = dpt_loader_peek(loader, true);
     pthread_mutex_lock(&loader->lock);
     int64_t slot = loader->taken++ % loader->slots;
+    /* Waking it costs as much as a small batch, so it fills several at a time. */
+    bool wakes = loader->loaded - loader->taken < loader->slots - 1 - loader->slots / 8;
     pthread_mutex_unlock(&loader->lock);
-    pthread_cond_signal(&loader->changed);
+    if (wakes) {
+        pthread_cond_signal(&loader->changed);
+    }
     dpt_error *error = loader->errors[slot];
     loader->errors[slot] = NULL;
     return error;

@@ -2,6 +2,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "import/crash.h"
 #include "import/resize.h"
 
 #include <inttypes.h>
@@ -225,6 +226,8 @@ static dpt_error *read_cell(dpt_input *input, int64_t piece, int64_t row, dpt_ce
 dpt_error *dpt_input_read(dpt_input *input, int64_t row, dpt_cell *cell)
 {
     int64_t piece = find_piece(input, row);
+    dpt_crash_blames(input->pieces[piece].path);
     dpt_error *error = read_cell(input, piece, row, cell);
+    dpt_crash_blames(NULL);
     return error ? dpt_context(error, "%s", input->pieces[piece].path) : NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "data/dataset.h"
+#include "import/crash.h"
 #include "job/launcher.h"
 #include "job/signals.h"
 
@@ -179,6 +180,11 @@ static bool is_worth_keeping(const struct packing *packing, const dpt_error *err
                                           (error->cause && error->cause != ENOENT));
 }
 
+static void abandon(void *ledger)
+{
+    dpt_ledger_abandon(ledger);
+}
+
 static dpt_error *give_up(struct packing *packing, dpt_error *error, const char *mark,
                           dpt_fate *fate)
 {
@@ -227,7 +233,9 @@ dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storag
     DPT_TRY(dpt_context(dpt_ledger_join(pack->pool, stem, mark, &packing.ledger), "cannot write %s",
                         destination.path));
     pack->options->spill = dpt_ledger_directory(packing.ledger);
+    dpt_crash_tidies(abandon, packing.ledger);
     dpt_error *error = pack_parcels(&packing);
+    dpt_crash_tidies(NULL, NULL);
     if (error) {
         return give_up(&packing, error, mark, fate);
     }

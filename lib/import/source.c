@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "import/crash.h"
 #include "import/limits.h"
 
 #include <inttypes.h>
@@ -262,7 +263,11 @@ dpt_error *dpt_source_offers(const char *path, dpt_offers *offers)
     DPT_SCOPED_POOL(scratch);
     dpt_source source;
     dpt_source_request request = {.path = path, .offers = offers};
-    return dpt_context(dpt_source_open(scratch, request, &source), "%s", path);
+    dpt_crash_blames(path);
+    dpt_error *error = dpt_source_open(scratch, request, &source);
+    dpt_pool_clear(scratch);
+    dpt_crash_blames(NULL);
+    return dpt_context(error, "%s", path);
 }
 
 dpt_error *dpt_offer(dpt_offers *offers, const char *name, dpt_error *fault,

@@ -2,6 +2,7 @@
 #include "import/survey.h"
 
 #include "base/text.h"
+#include "import/crash.h"
 #include "import/limits.h"
 #include "job/signals.h"
 
@@ -143,8 +144,10 @@ static dpt_error *look_at_unit(dpt_pool *pool, void *context, int64_t unit, json
     DPT_TRY(dpt_json_pack(pool, report, "[]"));
     for (int64_t i = pieces.first, row = 0; i < pieces.first + pieces.count; i++) {
         /* Past the first unit no row is known, and none need be. */
-        DPT_TRY(dpt_context(look_at(input, i, unit ? DPT_MOST_ELEMENTS : row, *report, &last_field),
-                            "%s", input->pieces[i].path));
+        dpt_crash_blames(input->pieces[i].path);
+        dpt_error *error = look_at(input, i, unit ? DPT_MOST_ELEMENTS : row, *report, &last_field);
+        dpt_crash_blames(NULL);
+        DPT_TRY(dpt_context(error, "%s", input->pieces[i].path));
         row += dpt_min(input->source.samples, DPT_MOST_ELEMENTS - row);
     }
     return NULL;

@@ -1,5 +1,6 @@
 #include "dpt-shard/shard.h"
 
+#include "import/crash.h"
 #include "job/signals.h"
 
 dpt_error *open_operand(cli_call *call, dpt_reader **reader)
@@ -13,5 +14,6 @@ int main(int argc, char **argv)
                                                   &dump_command, &info_command,  &verify_command,
                                                   &synth_command};
     dpt_signals_catch(true);
+    dpt_catch_crashes();
     return cli_main("dpt-shard", commands, DPT_COUNT(commands), argc, argv);
 }

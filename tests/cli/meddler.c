@@ -10,6 +10,7 @@
  *   STOP_AT_SHARD=N  it gets TERM there
  *   SLOW_SHARD_MS=N  it pauses at each shard, and adds a line to ./shards.PID
  *   NOTE_READS=1     it adds the size of each read from a shard to ./reads.PID
+ *   CRASH_IN=NAME    it crashes as it reads a file with that in its path
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -133,6 +134,10 @@ int rename(const char *from, const char *to)
 
 ssize_t pread(int file, void *to, size_t size, off_t offset)
 {
+    const char *fatal = getenv("CRASH_IN");
+    if (fatal && is_named(file, fatal)) {
+        raise(SIGSEGV);
+    }
     if (setting("NOTE_READS") && is_named(file, "/shard-")) {
         note("reads", (long)size);
     }

@@ -136,3 +136,8 @@ links() { find "$@" -name 'shard-*' -links +1 | wc -l; }
     grep -q "79 of its 79 parcels were packed already" err
     same "$(ls -A out)" $'other\nset'
 }
+
+@test "a crash while a file is read names it, and leaves nothing" {
+    refuses 1 "in/150.csv: reading it crashed" meddled CRASH_IN=/150.csv dpt-shard pack -o out/set "${words[@]}"
+    same "$(ls -A out)" ""
+}

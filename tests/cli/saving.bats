@@ -108,7 +108,7 @@ lease() {
 
 @test "the summary splits the time" {
     dpt-train -o run r.ini 2>err
-    grep -E "28 steps in .* loading [0-9]+%, computing [0-9]+%, communicating 0%, validating [0-9]+%, saving [0-9]+%" err
+    grep -E "28 steps in .* loading [0-9]+\.[0-9]%, computing [0-9]+%, communicating 0%, validating [0-9]+%, saving [0-9]+%" err
     meddled PAUSE_MS=20 dpt-train -o paused r.ini 2>err
     grep -E "saving ([6-9][0-9]|100)%" err
 }

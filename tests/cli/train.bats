@@ -110,6 +110,13 @@ setup() {
     same "$(grep -c 'epoch ./4: .*; valid loss' log)" 4
 }
 
+@test "a recipe's encoding and letter case change nothing" {
+    dpt-train -o plain r.ini train.epochs=1 train.metrics=top2
+    sed '/jets/!s/.*/\U&/; s/$/\r/' r.ini | iconv -t UTF-16 >saved.ini
+    dpt-train -o saved saved.ini Train.Epochs=1 TRAIN.metrics=Top2
+    same_run plain saved
+}
+
 @test "a wrong recipe exits 2 with the place, the cause and the way out" {
     sed 's/^lr = /momentun = /' r.ini >typo.ini
     refuses 2 "typo.ini:12: [optimizer] has no key 'momentun'; did you mean 'momentum'?" dpt-train typo.ini

@@ -107,10 +107,12 @@ def time_waiting(recipe: Path, name: str) -> str:
         with shard.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     settings = "data.train=large", "data.shuffle=true", f"train.steps={WAITING_STEPS[name]}"
-    said = call("train", "--device", "cpu", "-n", RANKS, "-o", "waited", recipe, *settings).stderr
+    words = "--device", "cpu", "-n", RANKS, "-o", "waited", recipe, "log.every=1", *settings
+    said = call("train", *words).stderr
+    step = statistics.mean(logged("waited", "seconds")[WAITING_STEPS[name] // 3 :])
     shutil.rmtree("large")
     shutil.rmtree("waited")
-    return re.search(r"loading (\S+)%", said).group(1)
+    return f"{1e3 * step:14.2f} {re.search(r'loading (.+?)%', said).group(1):>18}"
 
 
 def time_pytorch(recipe: Path, arrays: list[str], cores: list[int]) -> float:
@@ -159,7 +161,7 @@ def compare(name: str, fields: dict[str, np.ndarray], cores: list[int]) -> None:
         theirs.append(time_pytorch(recipe, list(files.values()), cores))
     times = f"{1e3 * min(ours):10.2f} {1e3 * min(theirs):12.2f}"
     waited = time_waiting(recipe, name)
-    print(f"{name:9} {times} {min(theirs) / min(ours):7.2f} {waited:>17}", flush=True)
+    print(f"{name:9} {times} {min(theirs) / min(ours):7.2f} {waited}", flush=True)
 
 
 def main() -> None:
@@ -170,7 +172,7 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     data = Path(os.environ["DPT_DATA"]).resolve() if os.environ.get("DPT_DATA") else None
     print(f"{RANKS} ranks on cores {cores}, {'public' if data else 'synthetic'} data")
-    print("workload     dpt, ms  PyTorch, ms   ratio  waits for data, %")
+    print("workload     dpt, ms  PyTorch, ms   ratio  large set, ms  waits for data, %")
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for workload in (cells, jets, volumes, molecules, radar):

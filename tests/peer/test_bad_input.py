@@ -35,7 +35,8 @@ def refusal(source):
         command, capture_output=True, text=True, timeout=120, check=False, preexec_fn=cap_memory
     )
     assert (done.returncode, os.listdir("out")) == (1, []), done.stderr
-    assert source.split(":")[0] in done.stderr and "out of memory" not in done.stderr
+    assert source.split(":")[0] in done.stderr
+    assert "out of memory" not in done.stderr and "crashed" not in done.stderr
     return done.stderr
 
 

@@ -174,14 +174,15 @@ def test_rows_whose_indices_fall():
 
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("dtype", ["<f8", "<i2", ">f4"])
-def test_chunks_that_overhang_or_were_never_written(dtype, shuffle):
+@pytest.mark.parametrize("chunks", [(60, 5, 32), (70, 13, 70)])
+def test_chunks_that_overhang_or_were_never_written(chunks, dtype, shuffle):
     x = np.random.default_rng(0).integers(100, size=(2500, 13, 70)).astype(dtype)
     with h5py.File("f.h5", "w") as file:
         stored = file.create_dataset(
             "x",
             x.shape,
             dtype,
-            chunks=(60, 5, 32),
+            chunks=chunks,
             compression="gzip",
             shuffle=shuffle,
             fillvalue=7,

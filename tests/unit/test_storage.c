@@ -138,6 +138,27 @@ static void a_set_reads_back_whole_and_by_pages_however_it_is_cut(void **state)
     assert_true(most_pages > 1);
 }
 
+/* If it changes, stored runs take their data for other data. */
+static void hashing_together_changes_no_hash(void **state)
+{
+    (void)state;
+    static const char text[] = "four stretches of this text, of any lengths, are hashed together";
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        uint64_t keys[DPT_HASHED_TOGETHER];
+        const void *data[DPT_HASHED_TOGETHER];
+        size_t sizes[DPT_HASHED_TOGETHER];
+        for (uint64_t i = 0; i < DPT_HASHED_TOGETHER; i++) {
+            keys[i] = i;
+            data[i] = text + i;
+            sizes[i] = (size_t)below(seed, i, sizeof text - DPT_HASHED_TOGETHER);
+        }
+        dpt_hash_together(keys, data, sizes);
+        for (uint64_t i = 0; i < DPT_HASHED_TOGETHER; i++) {
+            assert_int_equal(keys[i], dpt_hash(i, data[i], sizes[i]));
+        }
+    }
+}
+
 static int by_key_and_value(const void *left, const void *right)
 {
     const dpt_pair *a = left;
@@ -198,6 +219,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_set_reads_back_whole_and_by_pages_however_it_is_cut),
+        cmocka_unit_test(hashing_together_changes_no_hash),
         cmocka_unit_test(the_sorter_agrees_with_qsort_in_any_memory),
         cmocka_unit_test(decimals_read_as_strtod_reads_them),
     };
