@@ -21,11 +21,11 @@ lib_libdpt_a_SOURCES += \
 
 lib_libdpt_a_SOURCES += \
     lib/job/cores.c lib/job/cores.h lib/job/deadline.c lib/job/deadline.h lib/job/devices.c \
-    lib/job/devices.h lib/job/holder.c lib/job/holder.h lib/job/job.c lib/job/job.h \
-    lib/job/launch.c lib/job/launch.h lib/job/launcher.c lib/job/launcher.h lib/job/lease.c \
-    lib/job/lease.h lib/job/ledger.c lib/job/ledger.h lib/job/meeting.c lib/job/meeting.h \
-    lib/job/signals.c lib/job/signals.h lib/job/slurm.c lib/job/slurm.h lib/job/watchdog.c \
-    lib/job/watchdog.h
+    lib/job/devices.h lib/job/helpers.c lib/job/helpers.h lib/job/holder.c lib/job/holder.h \
+    lib/job/job.c lib/job/job.h lib/job/launch.c lib/job/launch.h lib/job/launcher.c \
+    lib/job/launcher.h lib/job/lease.c lib/job/lease.h lib/job/ledger.c lib/job/ledger.h \
+    lib/job/meeting.c lib/job/meeting.h lib/job/signals.c lib/job/signals.h lib/job/slurm.c \
+    lib/job/slurm.h lib/job/watchdog.c lib/job/watchdog.h
 
 lib_libdpt_a_SOURCES += \
     lib/graph/backward.c lib/graph/backward.h lib/graph/functions.h lib/graph/fuse.c \

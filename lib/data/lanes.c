@@ -5,7 +5,8 @@
 
 enum {
     USUAL_STRANDS = 64,
-    LEAST_STRAND_BYTES = 8 << 20,
+    FEWEST_STRANDS = 32,
+    LEAST_STRAND_BYTES = 16 << 20,
     RUN_BYTES = 16 << 20,
 };
 
@@ -16,9 +17,10 @@ dpt_lanes dpt_lanes_choose(int64_t samples, int64_t bytes, bool is_large, int64_
 {
     int64_t each = dpt_max(1, bytes / samples);
     if (strands < 0) {
-        strands = is_large && !dpt_samples_stand_alone((double)each)
-                      ? dpt_min(USUAL_STRANDS, bytes / LEAST_STRAND_BYTES)
-                      : 0;
+        strands =
+            is_large && !dpt_samples_stand_alone((double)each)
+                ? (bytes / LEAST_STRAND_BYTES < USUAL_STRANDS ? FEWEST_STRANDS : USUAL_STRANDS)
+                : 0;
     }
     return strands ? (dpt_lanes){strands, dpt_divide_up(DPT_PAGE_BYTES, each),
                                  dpt_divide_up(RUN_BYTES, each)}

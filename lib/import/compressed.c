@@ -208,8 +208,11 @@ dpt_error *dpt_compressed_open(dpt_pool *pool, const dpt_sparse_arrays *arrays, 
     struct matrix *matrix;
     DPT_TRY(DPT_NEW(pool, matrix, 1));
     matrix->arrays = *arrays;
-    *source =
-        (dpt_source){.samples = shape[0], .values = stored, .read = read_sample, .state = matrix};
+    *source = (dpt_source){.samples = shape[0],
+                           .values = stored,
+                           .sorts = arrays->layout != DPT_CSR,
+                           .read = read_sample,
+                           .state = matrix};
     return dpt_entries_open(pool, shape, arrays->data.field.dtype, spill, &matrix->entries,
                             &source->field);
 }

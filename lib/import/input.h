@@ -21,8 +21,9 @@ typedef struct dpt_pack_options {
     const char *spill; /* the directory for temporary files, or NULL */
     dpt_cohort cohort;
     dpt_screening screening;
-    int64_t flat;    /* of the molecules that are kept */
-    dpt_names links; /* the files that sources point to */
+    int64_t flat;          /* of the molecules that are kept */
+    int64_t sorted_pieces; /* whose first read sorts all of them */
+    dpt_names links;       /* the files that sources point to */
 } dpt_pack_options;
 
 /* A piece of an input: one file's samples. */

@@ -84,6 +84,7 @@ dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int count,
         for (int64_t i = 0; i < input->piece_count; i++) {
             DPT_TRY(dpt_check_not_stopped());
             mark_piece(&pack->mark, &input->pieces[i]);
+            pack->bytes += dpt_min(input->pieces[i].bytes, DPT_MOST_ELEMENTS - pack->bytes);
         }
     }
     return NULL;
@@ -203,7 +204,7 @@ dpt_error *dpt_pack_survey(dpt_pack *pack, dpt_ledger *ledger)
     json_t *report;
     DPT_TRY(survey_fields(pack, ledger));
     pack->schema.samples = pack->inputs->samples - pack->options->screening.bad_count;
-    DPT_TRY(dpt_ledger_share(ledger, &checks, &(int64_t){0}));
+    DPT_TRY(dpt_ledger_share(ledger, &checks));
     DPT_TRY(dpt_ledger_report(scratch, ledger, &checks, 0, &report));
     DPT_TRY(add_default(pack, ledger, "id", DPT_IDS));
     return add_default(pack, ledger, "time", DPT_TIMES);

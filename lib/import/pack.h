@@ -12,6 +12,7 @@ typedef struct dpt_pack {
     dpt_schema schema;
     dpt_input *inputs; /* of each field */
     bool has_table;
+    int64_t bytes; /* of all its files */
     uint64_t mark; /* of the options, and of each file's name, size and times */
 } dpt_pack;
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "data/dataset.h"
 #include "import/crash.h"
-#include "job/launcher.h"
 #include "job/signals.h"
 
 #include <errno.h>
@@ -22,6 +21,7 @@ struct packing {
     dpt_pack *pack;
     dpt_destination destination;
     dpt_storage storage;
+    dpt_role role;
     dpt_ledger *ledger;
     dpt_chore parcels;
     dpt_writer *writer;
@@ -147,7 +147,6 @@ static dpt_error *publish(dpt_pool *pool, void *context, int64_t unit, json_t **
 static dpt_error *pack_parcels(struct packing *packing)
 {
     DPT_SCOPED_POOL(scratch);
-    int64_t written;
     DPT_TRY(dpt_pack_survey(packing->pack, packing->ledger));
     uint64_t links = dpt_pack_mark_links(packing->pack);
     dpt_phrase suffix = links ? dpt_phrase_of("-%" PRIx64, links) : (dpt_phrase){""};
@@ -157,20 +156,26 @@ static dpt_error *pack_parcels(struct packing *packing)
     packing->storage.inputs = links ? NULL : packing->storage.inputs;
     DPT_TRY(dpt_destination_check(packing->destination, &packing->pack->schema));
     DPT_TRY(plan_parcels(packing));
-    DPT_TRY(dpt_ledger_share(packing->ledger, &packing->parcels, &written));
-    if (written < packing->parcels.units && dpt_launched_as().ranks == 1) {
-        dpt_note(
-            "%s: %" PRId64 " of its %" PRId64 " parcels were packed already, by another process",
-            packing->destination.path, packing->parcels.units - written, packing->parcels.units);
+    /* Each would sort the same few matrices, on as much disk again. */
+    int64_t sorted = packing->pack->options->sorted_pieces;
+    if (packing->role.helper && sorted && packing->role.helper >= sorted) {
+        return NULL;
     }
+    int64_t found =
+        packing->role.place.rank == 0 ? dpt_ledger_count(packing->ledger, &packing->parcels) : 0;
+    if (found) {
+        dpt_note("%s: %" PRId64 " of its %" PRId64 " parcels were packed already",
+                 packing->destination.path, found, packing->parcels.units);
+    }
+    DPT_TRY(dpt_ledger_share(packing->ledger, &packing->parcels));
     dpt_chore publication = {packing->names[1].text, 1, publish, NULL, packing};
     json_t *published;
-    json_t *found;
-    DPT_TRY(dpt_ledger_share(packing->ledger, &publication, &written));
+    json_t *present;
+    DPT_TRY(dpt_ledger_share(packing->ledger, &publication));
     DPT_TRY(dpt_ledger_report(scratch, packing->ledger, &publication, 0, &published));
     /* A ledger may have outlived the set that it led to. */
-    DPT_TRY(identify_index(scratch, packing->destination.path, &found));
-    return json_equal(published, found) ? NULL : publish(scratch, packing, 0, &published);
+    DPT_TRY(identify_index(scratch, packing->destination.path, &present));
+    return json_equal(published, present) ? NULL : publish(scratch, packing, 0, &published);
 }
 
 /* A bad input has to change, which voids the work. A full disk or a forgotten --force does not. */
@@ -191,6 +196,7 @@ static dpt_error *give_up(struct packing *packing, dpt_error *error, const char 
     const char *path = packing->destination.path;
     if (dpt_stop_signal()) {
         dpt_error_free(error);
+        *fate = DPT_STOPPED;
         return dpt_context(dpt_check_not_stopped(),
                            "%s is unfinished, and the same command goes on with it", path);
     }
@@ -209,7 +215,7 @@ static dpt_error *give_up(struct packing *packing, dpt_error *error, const char 
 }
 
 dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage,
-                         dpt_fate *fate)
+                         dpt_role role, dpt_fate *fate)
 {
     const int64_t layout[] = {storage.shard_bytes, storage.gzip};
     char *mark;
@@ -223,15 +229,17 @@ dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storag
     DPT_TRY(dpt_format(pack->pool, &stem, "%.*s.%.180s.packing-", (int)(name - destination.path),
                        destination.path, name));
     bool is_there = !destination.force && dpt_is_made_from(destination.path, mark);
-    dpt_error_free(dpt_launched_as().rank == 0 ? dpt_ledgers_sweep(stem, is_there ? "" : mark)
-                                               : NULL);
-    if (is_there) {
+    dpt_error_free(role.place.rank == 0 ? dpt_ledgers_sweep(stem, is_there ? "" : mark) : NULL);
+    if (is_there && role.place.rank == 0) {
         dpt_note("%s is there already, made from the same inputs", destination.path);
+    }
+    if (is_there) {
         return NULL;
     }
-    struct packing packing = {.pack = pack, .destination = destination, .storage = storage};
-    DPT_TRY(dpt_context(dpt_ledger_join(pack->pool, stem, mark, &packing.ledger), "cannot write %s",
-                        destination.path));
+    struct packing packing = {
+        .pack = pack, .destination = destination, .storage = storage, .role = role};
+    DPT_TRY(dpt_context(dpt_ledger_join(pack->pool, stem, mark, role.place, &packing.ledger),
+                        "cannot write %s", destination.path));
     pack->options->spill = dpt_ledger_directory(packing.ledger);
     dpt_crash_tidies(abandon, packing.ledger);
     dpt_error *error = pack_parcels(&packing);

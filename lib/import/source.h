@@ -16,6 +16,7 @@ struct dpt_source {
     dpt_error *(*read)(dpt_source *source, int64_t sample, dpt_cell *cell);
     void *state;
     int64_t values;      /* of all its cells, where it is sparse or holds molecules */
+    bool sorts;          /* all its values, at the first read */
     int64_t adjacent;    /* samples that follow the cell last read in memory, as far as it says */
     int64_t block_bytes; /* to read at a time, or 0; it may be set until the first read */
 };

@@ -53,7 +53,7 @@ dpt_error *dpt_survey_orientation(dpt_ledger *ledger, dpt_input *const *inputs, 
     dpt_chore chore = {"orientation", 1, find_orientation, NULL, &search};
     json_t *report;
     const char *found;
-    DPT_TRY(dpt_ledger_share(ledger, &chore, &(int64_t){0}));
+    DPT_TRY(dpt_ledger_share(ledger, &chore));
     DPT_TRY(dpt_ledger_report(scratch, ledger, &chore, 0, &report));
     DPT_TRY(dpt_json_unpack(report, "[s]", &found));
     if (dpt_is_orientation(found)) {
@@ -116,6 +116,7 @@ static dpt_error *look_at(dpt_input *input, int64_t piece, int64_t first_row, js
     DPT_TRY(dpt_json_pack(scratch, &entry, "{sI sI si si}", "samples", (json_int_t)source->samples,
                           "values", (json_int_t)source->values, "layout", (int)source->field.layout,
                           "dtype", (int)source->field.dtype));
+    DPT_TRY(source->sorts ? dpt_json_set(entry, "sorts", json_true()) : NULL);
     DPT_TRY(dpt_json_append(report, json_incref(entry)));
     if (source->samples == 0) {
         return NULL;
@@ -168,6 +169,7 @@ static dpt_error *take_findings(dpt_input *input, const dpt_input_piece *piece, 
     dpt_names links;
     DPT_TRY(dpt_json_to_names(scratch, json_object_get(entry, "links"), &links));
     DPT_TRY(dpt_names_unite(input->pool, &options->links, &links));
+    options->sorted_pieces += json_is_true(json_object_get(entry, "sorts"));
     options->flat += json_integer_value(json_object_get(entry, "flat"));
     const char *axes = json_string_value(json_object_get(entry, "axes"));
     if (json_object_get(entry, "analyze") && !cohort->first_analyze) {
@@ -277,7 +279,7 @@ dpt_error *dpt_survey_input(dpt_ledger *ledger, dpt_input *input)
     struct survey survey = {.input = input, .units = count_units(input)};
     dpt_phrase name = dpt_phrase_of("survey-%s", input->field.name);
     dpt_chore chore = {name.text, survey.units, look_at_unit, NULL, &survey};
-    DPT_TRY(dpt_ledger_share(ledger, &chore, &(int64_t){0}));
+    DPT_TRY(dpt_ledger_share(ledger, &chore));
     for (int64_t unit = 0; unit < survey.units; unit++) {
         DPT_SCOPED_POOL(scratch);
         json_t *report;

@@ -229,6 +229,7 @@ static dpt_error *open_matrix(dpt_pool *pool, const char *path, const int64_t sh
     }
     *source = (dpt_source){
         .samples = shape[0],
+        .sorts = true,
         .read = read_sample,
         .state = matrix,
         .values = (int64_t)fmax(0, fmin(matrix->announced, (double)rows * (double)columns))};

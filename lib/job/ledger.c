@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/ticker.h"
 #include "job/holder.h"
-#include "job/launcher.h"
 #include "job/signals.h"
 
 #include <errno.h>
@@ -27,6 +26,7 @@ static const char presence_prefix[] = "task-";
 struct dpt_ledger {
     char *directory, *presence;
     dpt_holder own;
+    dpt_place place;
 };
 
 /* Slurm is asked only about one that has missed its heartbeat. */
@@ -121,11 +121,12 @@ static dpt_error *write_file(const char *path, dpt_bytes content)
     return dpt_draft_publish_lightly(draft);
 }
 
-dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key, dpt_ledger **joined)
+dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key, dpt_place place,
+                           dpt_ledger **joined)
 {
     dpt_ledger *ledger;
     DPT_TRY(DPT_NEW(pool, ledger, 1));
-    ledger->own = dpt_holder_self();
+    *ledger = (dpt_ledger){.own = dpt_holder_self(), .place = place};
     dpt_bytes own = {(const uint8_t *)ledger->own.text, strlen(ledger->own.text)};
     DPT_TRY(dpt_format(pool, &ledger->directory, "%s%s", stem, key));
     DPT_TRY(dpt_format(pool, &ledger->presence, "%s/%s%016" PRIx64, ledger->directory,
@@ -160,12 +161,25 @@ static dpt_error *path_of(dpt_pool *pool, const dpt_ledger *ledger, const dpt_ch
                       kind);
 }
 
+int64_t dpt_ledger_count(const dpt_ledger *ledger, const dpt_chore *chore)
+{
+    int64_t count = 0;
+    for (int64_t unit = 0; unit < chore->units; unit++) {
+        DPT_SCOPED_POOL(scratch);
+        char *report;
+        dpt_error *error = path_of(scratch, ledger, chore, unit, "json", &report);
+        count += !error && dpt_exists(report);
+        dpt_error_free(error);
+    }
+    return count;
+}
+
 /* One process's way through a chore. */
 struct shift {
     dpt_ledger *ledger;
     const dpt_chore *chore;
     dpt_buffer report; /* that waits until its unit is safe */
-    int64_t reported_unit, done;
+    int64_t reported_unit;
 };
 
 static dpt_error *hand_in(struct shift *shift)
@@ -193,7 +207,6 @@ static dpt_error *do_unit(struct shift *shift, int64_t unit)
     DPT_TRY(hand_in(shift));
     DPT_TRY(dpt_json_print(&shift->report, report, JSON_COMPACT));
     shift->reported_unit = unit;
-    shift->done++;
     return shift->chore->settle ? NULL : hand_in(shift);
 }
 
@@ -228,7 +241,7 @@ static dpt_error *try_unit(struct shift *shift, int64_t unit, bool may_oust, boo
 static dpt_error *work_through(struct shift *shift, bool *is_done)
 {
     int64_t units = shift->chore->units;
-    dpt_place place = dpt_launched_as();
+    dpt_place place = shift->ledger->place;
     /* Far apart, so that each reads on where it was for as long as it can. */
     int64_t first = dpt_share(units, place.rank, place.ranks).first;
     for (int64_t i = 0; i < units; i++) {
@@ -249,7 +262,7 @@ static dpt_error *work_through(struct shift *shift, bool *is_done)
     return NULL;
 }
 
-dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore, int64_t *done)
+dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore)
 {
     DPT_SCOPED_POOL(scratch);
     struct shift shift = {.ledger = ledger, .chore = chore, .report.pool = scratch};
@@ -257,7 +270,6 @@ dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore, int64_t 
     DPT_TRY(DPT_NEW(scratch, is_done, chore->units));
     dpt_error *error = ledger ? work_through(&shift, is_done) : NULL;
     dpt_error_free(error && dpt_stop_signal() ? settle(&shift) : NULL);
-    *done = shift.done;
     return error;
 }
 

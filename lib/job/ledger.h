@@ -6,6 +6,7 @@
 #define DPT_JOB_LEDGER_H
 
 #include "format/json.h"
+#include "job/launcher.h"
 
 typedef struct dpt_ledger dpt_ledger;
 
@@ -21,14 +22,16 @@ typedef struct dpt_chore {
 /* Removes the ledgers of a stem that nobody is in, but for one. */
 DPT_CHECKED dpt_error *dpt_ledgers_sweep(const char *stem, const char *kept_key);
 
-/* The directory is `stem` and `key`; the key must stand for all that the work depends on. */
+/* The directory is `stem` and `key`; the key must stand for all that the work depends on. The place
+ * only decides where in a chore this process begins. */
 DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key,
-                                       dpt_ledger **ledger);
+                                       dpt_place place, dpt_ledger **ledger);
 const char *dpt_ledger_directory(const dpt_ledger *ledger);
 
-/* Returns once each unit has a report, and says how many are this process's. Without a ledger it
- * does nothing. */
-DPT_CHECKED dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore, int64_t *done);
+/* The units that have a report. */
+int64_t dpt_ledger_count(const dpt_ledger *ledger, const dpt_chore *chore);
+/* Returns once each unit has one. Without a ledger it does nothing. */
+DPT_CHECKED dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore);
 /* Does the unit now if there is no ledger, or its report was lost. */
 DPT_CHECKED dpt_error *dpt_ledger_report(dpt_pool *pool, const dpt_ledger *ledger,
                                          const dpt_chore *chore, int64_t unit, json_t **report);

@@ -141,3 +141,22 @@ links() { find "$@" -name 'shard-*' -links +1 | wc -l; }
     refuses 1 "in/150.csv: reading it crashed" meddled CRASH_IN=/150.csv dpt-shard pack -o out/set "${words[@]}"
     same "$(ls -A out)" ""
 }
+
+@test "--jobs shares a pack on one host, and its processes stop and fail as one" {
+    dpt-shard pack -o one "${words[@]}"
+    meddled SLOW_SHARD_MS=20 dpt-shard pack --jobs 3 -o out/set "${words[@]}"
+    same_set one out/set
+    (($(find . -name 'shards.*' | wc -l) > 1))
+    same "$(ls -A out)" set
+    rm -r out/set shards.*
+    LD_PRELOAD=$DPT_BUILD/tests/cli/meddler.so ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 \
+        SLOW_SHARD_MS=500 dpt-shard pack --jobs 3 -o out/set "${words[@]}" 2>err 3>&- &
+    trainer=$!
+    eventually compgen -G 'shards.*'
+    kill -TERM "$trainer"
+    await_trainer 1
+    same "$(grep -c . err) $(find out -name 'task-*')" "1 "
+    echo 1,two,k0 >>in/150.csv
+    refuses 1 "'two' is not a number" dpt-shard pack --jobs 3 -o out/set "${words[@]}"
+    same "$(ls -A out)" ""
+}

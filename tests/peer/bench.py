@@ -172,7 +172,8 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     data = Path(os.environ["DPT_DATA"]).resolve() if os.environ.get("DPT_DATA") else None
     print(f"{RANKS} ranks on cores {cores}, {'public' if data else 'synthetic'} data")
-    print("workload     dpt, ms  PyTorch, ms   ratio  large set, ms  waits for data, %")
+    if sys.argv[1:] != ["packing"]:
+        print("workload     dpt, ms  PyTorch, ms   ratio  large set, ms  waits for data, %")
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for workload in (cells, jets, volumes, molecules, radar):

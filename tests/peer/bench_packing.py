@@ -19,7 +19,7 @@ from scipy import sparse
 from sdf_samples import write_sdf
 from tools import dpt
 
-ROUNDS = 3
+ROUNDS = 5
 
 # A name, what pack is given, and the reader.
 Case = tuple[str, list[str], Callable[[], object]]
@@ -91,15 +91,20 @@ def seconds(work: Callable[..., object], *words: str) -> float:
     return time.perf_counter() - began
 
 
+def time_packing(fields: list[str], jobs: int) -> float:
+    shutil.rmtree("packed", ignore_errors=True)
+    return seconds(dpt, "shard", "pack", "--jobs", str(jobs), "-o", "packed", *fields)
+
+
 def compare(data: Path | None) -> None:
-    print("source              packed, MB  dpt packs, s  Python reads, s   ratio")
+    print("source              packed, MB  Python reads, s  ratio, 1 job  2 jobs")
     for cases in (matrices, volumes, tables, molecules):
         for name, fields, read in cases(data):
-            ours, theirs = [], []
-            for _ in range(ROUNDS):
-                ours.append(seconds(dpt, "shard", "pack", "-o", "packed", *fields))
-                size = sum(file.stat().st_size for file in Path("packed").iterdir())
-                shutil.rmtree("packed")
-                theirs.append(seconds(read))
-            times = f"{min(ours):13.2f} {min(theirs):16.2f} {min(theirs) / min(ours):7.2f}"
-            print(f"{name:19} {size / 1e6:10.0f} {times}", flush=True)
+            rounds = [
+                (seconds(read), time_packing(fields, 1), time_packing(fields, 2))
+                for _ in range(ROUNDS)
+            ]
+            theirs, alone, shared = map(min, zip(*rounds, strict=True))
+            size = sum(file.stat().st_size for file in Path("packed").iterdir())
+            ratios = f"{theirs / alone:13.2f} {theirs / shared:7.2f}"
+            print(f"{name:19} {size / 1e6:10.0f} {theirs:16.2f} {ratios}", flush=True)

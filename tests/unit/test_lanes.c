@@ -146,7 +146,7 @@ static void only_large_sets_of_small_samples_have_lanes_unasked(void **state)
     (void)state;
     assert_int_equal(dpt_lanes_choose(1000, INT64_C(200) * MIB, false, -1).strands, 0);
     assert_int_equal(dpt_lanes_choose(1000, INT64_C(8000) * MIB, true, -1).strands, 0);
-    assert_int_equal(dpt_lanes_choose(1000, INT64_C(320) * MIB, true, -1).strands, 40);
+    assert_int_equal(dpt_lanes_choose(1000, INT64_C(320) * MIB, true, -1).strands, 32);
     assert_int_equal(dpt_lanes_choose(1000, INT64_C(7000) * MIB, true, 0).strands, 0);
     assert_int_equal(dpt_lanes_choose(1000, 1000, false, 5).strands, 5);
 }

@@ -1,0 +1,21 @@
+/* Copies of this process that share its work. They end with it. */
+#ifndef DPT_JOB_HELPERS_H
+#define DPT_JOB_HELPERS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum { DPT_MOST_HELPERS = 255 };
+
+typedef struct dpt_helpers {
+    pid_t processes[DPT_MOST_HELPERS];
+    int count;
+} dpt_helpers;
+
+/* Starts as many as the system allows, before any thread. Returns 0 here, and from 1 in them. */
+int dpt_helpers_start(int count, dpt_helpers *helpers);
+
+/* Waits for them all, with `hurry` after asking them to stop. */
+void dpt_helpers_end(dpt_helpers *helpers, bool hurry);
+
+#endif
