@@ -62,19 +62,21 @@ static dpt_error *add_entries(struct matrix *matrix, int64_t line, dpt_range ran
 {
     dpt_sparse_arrays *arrays = &matrix->arrays;
     int64_t indices[PIECE];
-    int64_t rows[PIECE];
+    int64_t lines[PIECE];
     double values[PIECE];
     for (int64_t done = 0; done < range.count; done += PIECE) {
         dpt_range piece = {range.first + done, dpt_min(PIECE, range.count - done)};
         DPT_TRY(dpt_check_not_stopped());
         DPT_TRY(read_positions(&arrays->indices, piece, indices));
-        DPT_TRY(arrays->layout == DPT_COO ? read_positions(&arrays->lines, piece, rows) : NULL);
+        for (int64_t i = 0; i < piece.count; i++) {
+            lines[i] = line;
+        }
+        DPT_TRY(arrays->layout == DPT_COO ? read_positions(&arrays->lines, piece, lines) : NULL);
         DPT_TRY(read_list(&arrays->data, piece, DPT_F64, values));
         for (int64_t i = 0; i < piece.count; i++) {
-            int64_t along = arrays->layout == DPT_COO ? rows[i] : line;
             DPT_TRY(arrays->layout == DPT_CSC
-                        ? dpt_entries_add(&matrix->entries, indices[i], along, values[i])
-                        : dpt_entries_add(&matrix->entries, along, indices[i], values[i]));
+                        ? dpt_entries_add(&matrix->entries, indices[i], lines[i], values[i])
+                        : dpt_entries_add(&matrix->entries, lines[i], indices[i], values[i]));
         }
     }
     return NULL;

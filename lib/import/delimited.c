@@ -339,8 +339,10 @@ static dpt_error *find_start(struct delimited *rows, int64_t least, bool *found)
         const char *next = below < top.count ? top.items[below] : text;
         bool numbers_follow =
             dpt_parse_real(next, &(double){0}) && !dpt_parse_real(text, &(double){0});
-        char delimiter =
-            rows->announcement ? rows->delimiter : find_delimiter(rows->path, text, next);
+        char delimiter = rows->delimiter;
+        if (!rows->announcement) {
+            delimiter = find_delimiter(rows->path, text, next);
+        }
         struct fill header = measure(text, delimiter);
         *found = true;
         for (int64_t above = rows->announcement; *found && above < line; above++) {

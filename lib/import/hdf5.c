@@ -118,7 +118,7 @@ static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes
                                    const char *categories, dpt_source *source)
 {
     struct coded *coded;
-    dpt_source names;
+    dpt_source names = {0};
     DPT_TRY(DPT_NEW(pool, coded, 1));
     DPT_TRY(dpt_h5_array(pool, file, codes, &coded->values));
     DPT_TRY(open_array(pool, file, categories, &names));
@@ -306,7 +306,7 @@ static dpt_error *find_names(hid_t file, const char *part, bool of_samples, dpt_
 
 static dpt_error *name_features(dpt_pool *pool, hid_t file, const char *path, dpt_field *field)
 {
-    dpt_source names;
+    dpt_source names = {0};
     DPT_TRY(open_part(pool, file, path, NULL, &names));
     if (field->shape.axes != 1 || field->shape.size[0] != names.samples) {
         return dpt_fail("it names %" PRId64 " features, but a sample has shape %s", names.samples,

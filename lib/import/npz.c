@@ -106,7 +106,7 @@ static dpt_error *open_sparse(const struct archive *archive, const char *spill, 
 {
     static const char *const layouts[] = {[DPT_CSR] = "csr", [DPT_CSC] = "csc", [DPT_COO] = "coo"};
     dpt_sparse_arrays arrays = {0};
-    dpt_source list;
+    dpt_source list = {0};
     dpt_cell cell = {0};
     DPT_TRY(open_array(archive, "format", &list));
     DPT_TRY(list.samples && list.field.layout == DPT_TEXT ? list.read(&list, 0, &cell) : NULL);

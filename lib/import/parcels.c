@@ -35,11 +35,12 @@ static double bytes_per_row(const dpt_input *input)
     double size = (double)dpt_dtype_size(field->dtype);
     if (field->layout == DPT_DENSE) {
         return size * (double)dpt_shape_count(field->shape) +
-               (field->scaled ? sizeof(dpt_scaling) : 0);
+               (field->scaled ? (double)sizeof(dpt_scaling) : 0);
     }
     double values = field->layout == DPT_TEXT ? USUAL_TEXT_BYTES
                                               : (double)input->values / (double)input->samples;
-    return sizeof(int64_t) + values * (size + (field->layout == DPT_SPARSE ? sizeof(int32_t) : 0));
+    return sizeof(int64_t) +
+           values * (size + (field->layout == DPT_SPARSE ? (double)sizeof(int32_t) : 0));
 }
 
 /* A parcel is about one shard. The writer has some slack, or a guess that is a little short would

@@ -57,7 +57,9 @@ static void make_printable(char *text)
     bool is_utf8 = dpt_is_utf8(text, strlen(text));
     for (; *text; text++) {
         unsigned char code = (unsigned char)*text;
-        *text = code < ' ' || (code >= 0x80 && !is_utf8) ? '?' : *text;
+        if (code < ' ' || (code >= 0x80 && !is_utf8)) {
+            *text = '?';
+        }
     }
 }
 

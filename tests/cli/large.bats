@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Training and scoring on a set that is read in pages: 320 MiB, sorted into 8 classes.
+# shellcheck disable=SC2016 # jq's variables
 load helpers
 
 setup_file() {

@@ -137,10 +137,9 @@ static dpt_error *fuzz_nifti(dpt_bytes input)
 static dpt_error *fuzz_netcdf(dpt_bytes input)
 {
     put("f.nc", input);
-    return input.size >= 4 && memcmp(input.data, "CDF", 3) == 0 &&
-                   memchr("\1\2\5", input.data[3], 3)
-               ? read_source("f.nc", (dpt_bytes){input.data, 0})
-               : NULL;
+    bool is_classic =
+        input.size >= 4 && strncmp((const char *)input.data, "CDF", 3) == 0 && input.data[3] <= 5;
+    return is_classic ? read_source("f.nc", (dpt_bytes){input.data, 0}) : NULL;
 }
 
 static dpt_error *fuzz_tenx(dpt_bytes input)

@@ -139,8 +139,8 @@ def report_ranks() -> None:
     counts = (np.diff(sums, prepend=0, append=1) * BATCH).round()[:-1]
     whole = np.random.default_rng(0).multinomial(BATCH, [1 / CLASSES] * CLASSES, len(counts))
     print(
-        f"{len(counts)} batches of {BATCH} have {counts.min():.0f} to {counts.max():.0f} of each of "
-        f"{CLASSES} sorted classes; random draws have {whole.min()} to {whole.max()}"
+        f"{len(counts)} batches of {BATCH} have {counts.min():.0f} to {counts.max():.0f} of each "
+        f"of {CLASSES} sorted classes; random draws have {whole.min()} to {whole.max()}"
     )
 
 

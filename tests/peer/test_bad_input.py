@@ -36,7 +36,8 @@ def refusal(source):
     )
     assert (done.returncode, os.listdir("out")) == (1, []), done.stderr
     assert source.split(":")[0] in done.stderr
-    assert "out of memory" not in done.stderr and "crashed" not in done.stderr
+    assert "out of memory" not in done.stderr
+    assert "crashed" not in done.stderr
     return done.stderr
 
 
@@ -56,7 +57,9 @@ def sound_file(name):
             file.create_dataset("x", data=NOISE, compression="gzip")
     elif name == "f.nc":
         with netCDF4.Dataset(name, "w") as file:
-            axes = [file.createDimension(*axis) for axis in zip(("time", "n"), NOISE.shape)]
+            axes = [
+                file.createDimension(*axis) for axis in zip(("time", "n"), NOISE.shape, strict=True)
+            ]
             file.createVariable("x", "f4", axes, zlib=True)[:] = NOISE
     elif name == "f.nii.gz":
         nibabel.Nifti1Image(NOISE, np.eye(4)).to_filename(name)
@@ -106,7 +109,8 @@ def test_a_lying_npy_header(content, cause):
 def test_pickles():
     np.save("f.npy", np.array([{}], object))
     np.savez("f.npz", x=np.array([{}], object))
-    assert "pickled" in refusal("f.npy") and "pickled" in refusal("f.npz")
+    assert "pickled" in refusal("f.npy")
+    assert "pickled" in refusal("f.npz")
 
 
 @pytest.mark.parametrize(
