@@ -48,6 +48,23 @@ static dpt_error *ended_early(FILE *stream, bool at_start)
                     at_start ? "is empty" : "is cut short before its end mark");
 }
 
+/* Room grows with what arrives, so that a header that lies allocates little. */
+static dpt_error *read_content(dpt_pool *pool, FILE *stream, uint64_t size, uint8_t **content)
+{
+    enum { PIECE = 64 << 20 };
+    *content = NULL;
+    size_t done = 0;
+    do {
+        size_t wanted = size - done < PIECE ? size - done : PIECE;
+        DPT_TRY(DPT_RESERVE(pool, *content, done + wanted));
+        if (fread(*content + done, 1, wanted, stream) != wanted) {
+            return ended_early(stream, false);
+        }
+        done += wanted;
+    } while (done < size);
+    return NULL;
+}
+
 dpt_error *dpt_record_read(dpt_pool *pool, FILE *stream, dpt_record *record)
 {
     struct frame frame = {0};
@@ -63,10 +80,7 @@ dpt_error *dpt_record_read(dpt_pool *pool, FILE *stream, dpt_record *record)
         return dpt_fail("the stream is damaged: a record's header is wrong");
     }
     uint8_t *content;
-    DPT_TRY(DPT_NEW(pool, content, frame.size));
-    if (fread(content, 1, frame.size, stream) != frame.size) {
-        return ended_early(stream, false);
-    }
+    DPT_TRY(read_content(pool, stream, frame.size, &content));
     record->samples = (int64_t)frame.samples;
     record->content = (dpt_bytes){content, frame.size};
     if (dpt_crc32(record->content) != frame.content_crc) {

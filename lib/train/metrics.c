@@ -52,7 +52,7 @@ static dpt_error *look_up(const dpt_recipe *recipe, const char *name, struct dpt
     if (dpt_loss_of(recipe)->task == DPT_CLASSIFICATION && dpt_starts_with(name, "top") &&
         strlen(name) < sizeof metric->name && dpt_parse_integer(name + 3, &metric->k) &&
         metric->k > 0) {
-        snprintf(metric->name, sizeof metric->name, "%s", name);
+        snprintf(metric->name, sizeof metric->name, "%.*s", (int)sizeof metric->name - 1, name);
         return NULL;
     }
     dpt_hint hint = {.wrong = name};

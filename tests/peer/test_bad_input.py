@@ -7,6 +7,7 @@ import resource
 import struct
 import subprocess
 import zipfile
+import zlib
 from pathlib import Path
 
 import h5py
@@ -17,7 +18,7 @@ import pytest
 from PIL import Image
 from scipy import sparse
 from sdf_samples import write_sdf
-from tools import program
+from tools import dpt, program
 
 NOISE = np.random.default_rng(0).random((400, 50), np.float32)
 
@@ -177,3 +178,9 @@ def test_a_lying_nifti_header(kind, dim, cause):
 def test_a_classic_netcdf_header_that_claims_a_billion_dimensions():
     Path("f.nc").write_bytes(b"CDF\x01" + struct.pack(">III", 0, 10, 2**30) + bytes(64))
     assert "its header is damaged" in refusal("f.nc")
+
+
+def test_a_stream_that_claims_terabytes():
+    frame = b"\x89DPT\r\n\0I" + struct.pack("<QQI", 0, 2**45, 0)
+    Path("stream").write_bytes(frame + struct.pack("<I", zlib.crc32(frame)) + b"{}")
+    assert "the stream is cut short" in dpt("shard", "verify", "stream", status=1)
