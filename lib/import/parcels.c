@@ -1,16 +1,20 @@
 #include "import/parcels.h"
 
+#include "base/atomic.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "data/dataset.h"
 #include "import/crash.h"
+#include "job/helpers.h"
 #include "job/signals.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
+#include <omp.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -21,7 +25,9 @@ struct packing {
     dpt_pack *pack;
     dpt_destination destination;
     dpt_storage storage;
-    dpt_role role;
+    dpt_place place; /* among all processes */
+    int jobs;
+    int helper; /* from 1 in a task's further processes */
     dpt_ledger *ledger;
     dpt_chore parcels;
     dpt_writer *writer;
@@ -159,11 +165,10 @@ static dpt_error *pack_parcels(struct packing *packing)
     DPT_TRY(plan_parcels(packing));
     /* Each would sort the same few matrices, on as much disk again. */
     int64_t sorted = packing->pack->options->sorted_pieces;
-    if (packing->role.helper && sorted && packing->role.helper >= sorted) {
+    if (packing->helper && sorted && packing->helper >= sorted) {
         return NULL;
     }
-    int64_t found =
-        packing->role.place.rank == 0 ? dpt_ledger_count(packing->ledger, &packing->parcels) : 0;
+    int64_t found = packing->helper ? 0 : dpt_ledger_count_left(packing->ledger, &packing->parcels);
     if (found) {
         dpt_note("%s: %" PRId64 " of its %" PRId64 " parcels were packed already",
                  packing->destination.path, found, packing->parcels.units);
@@ -197,7 +202,7 @@ static dpt_error *give_up(struct packing *packing, dpt_error *error, const char 
     const char *path = packing->destination.path;
     if (dpt_stop_signal()) {
         dpt_error_free(error);
-        *fate = DPT_STOPPED;
+        *fate = packing->helper ? DPT_TOLD_ELSEWHERE : DPT_TO_BE_TOLD;
         return dpt_context(dpt_check_not_stopped(),
                            "%s is unfinished, and the same command goes on with it", path);
     }
@@ -209,19 +214,61 @@ static dpt_error *give_up(struct packing *packing, dpt_error *error, const char 
         return error;
     }
     dpt_error_free(error);
-    *fate = dpt_exists(path) ? DPT_CAME_LATE : DPT_OTHER_FAILED;
+    bool is_single = packing->jobs == 1; /* or else the others are likely its own helpers */
+    if (packing->place.ranks > 1 || dpt_exists(path)) {
+        *fate = dpt_exists(path) && is_single ? DPT_CAME_LATE : DPT_TOLD_ELSEWHERE;
+    }
     return dpt_is_made_from(path, mark)
                ? NULL
                : dpt_fail("%s: another process that was packing it has failed", path);
 }
 
-dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage,
-                         dpt_role role, dpt_fate *fate)
+static dpt_error *take_part(struct packing *packing, const char *directory, dpt_fate *fate)
 {
+    dpt_pack *pack = packing->pack;
+    const char *mark = packing->storage.inputs;
+    dpt_error *error =
+        dpt_ledger_join(pack->pool, directory, !packing->helper, packing->place, &packing->ledger);
+    if (error) {
+        *fate = packing->helper ? DPT_TOLD_ELSEWHERE : DPT_TO_BE_TOLD;
+        return dpt_context(error, "cannot write %s", packing->destination.path);
+    }
+    pack->options->spill = directory;
+    dpt_crash_tidies(abandon, packing->ledger);
+    error = pack_parcels(packing);
+    dpt_crash_tidies(NULL, NULL);
+    if (error) {
+        return give_up(packing, error, mark, fate);
+    }
+    dpt_ledger_leave(packing->ledger);
+    return NULL;
+}
+
+static dpt_error *share_out(struct packing *packing, const char *directory, dpt_fate *fate)
+{
+    int jobs = packing->jobs;
+    dpt_helpers helpers;
+    dpt_place task = packing->place;
+    dpt_error_free(dpt_make_directories(directory)); /* joining says why not */
+    packing->helper = dpt_helpers_start(jobs - 1, &helpers);
+    if (jobs > 1 && task.ranks <= INT_MAX / jobs) {
+        packing->place = (dpt_place){task.rank * jobs + packing->helper, task.ranks * jobs};
+        omp_set_num_threads((int)dpt_max(1, omp_get_max_threads() / jobs));
+    }
+    dpt_error *error = take_part(packing, directory, fate);
+    dpt_helpers_end(&helpers, error && *fate == DPT_TO_BE_TOLD);
+    return error;
+}
+
+dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage, int jobs,
+                         dpt_fate *fate)
+{
+    dpt_place place = dpt_launched_as();
     const int64_t layout[] = {storage.shard_bytes, storage.gzip};
     char *mark;
     char *stem;
-    *fate = DPT_OWN_FAULT;
+    char *directory;
+    *fate = DPT_TO_BE_TOLD;
     DPT_TRY(
         dpt_format(pack->pool, &mark, "%016" PRIx64, dpt_hash(pack->mark, layout, sizeof layout)));
     storage.inputs = mark;
@@ -230,24 +277,15 @@ dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storag
     DPT_TRY(dpt_format(pack->pool, &stem, "%.*s.%.180s.packing-", (int)(name - destination.path),
                        destination.path, name));
     bool is_there = !destination.force && dpt_is_made_from(destination.path, mark);
-    dpt_error_free(role.place.rank == 0 ? dpt_ledgers_sweep(stem, is_there ? "" : mark) : NULL);
-    if (is_there && role.place.rank == 0) {
+    dpt_error_free(place.rank == 0 ? dpt_ledgers_sweep(stem, is_there ? "" : mark) : NULL);
+    if (is_there && place.rank == 0) {
         dpt_note("%s is there already, made from the same inputs", destination.path);
     }
     if (is_there) {
         return NULL;
     }
     struct packing packing = {
-        .pack = pack, .destination = destination, .storage = storage, .role = role};
-    DPT_TRY(dpt_context(dpt_ledger_join(pack->pool, stem, mark, role.place, &packing.ledger),
-                        "cannot write %s", destination.path));
-    pack->options->spill = dpt_ledger_directory(packing.ledger);
-    dpt_crash_tidies(abandon, packing.ledger);
-    dpt_error *error = pack_parcels(&packing);
-    dpt_crash_tidies(NULL, NULL);
-    if (error) {
-        return give_up(&packing, error, mark, fate);
-    }
-    dpt_ledger_leave(packing.ledger);
-    return NULL;
+        .pack = pack, .destination = destination, .storage = storage, .place = place, .jobs = jobs};
+    DPT_TRY(dpt_format(pack->pool, &directory, "%s%s", stem, mark));
+    return share_out(&packing, directory, fate);
 }

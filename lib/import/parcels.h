@@ -7,21 +7,15 @@
 #include "data/stage.h"
 #include "import/pack.h"
 
-typedef struct dpt_role {
-    dpt_place place; /* among all processes */
-    int helper;      /* from 1 in a helper of a task, which may leave its work to that */
-} dpt_role;
-
-/* What caused an error. */
+/* What is to become of an error. */
 typedef enum dpt_fate {
-    DPT_OWN_FAULT,
-    DPT_STOPPED,
-    DPT_OTHER_FAILED, /* and has said why */
-    DPT_CAME_LATE,    /* perhaps, so that a fresh start is worth a try */
+    DPT_TO_BE_TOLD,
+    DPT_TOLD_ELSEWHERE, /* by another process */
+    DPT_CAME_LATE,      /* perhaps, so that a fresh start is worth a try */
 } dpt_fate;
 
-/* The pack is open but not surveyed. */
+/* The pack is open but not surveyed. With several jobs, each of their processes returns. */
 DPT_CHECKED dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination,
-                                     dpt_storage storage, dpt_role role, dpt_fate *fate);
+                                     dpt_storage storage, int jobs, dpt_fate *fate);
 
 #endif

@@ -24,9 +24,11 @@ enum { LONGEST_PAUSE_MS = 500 };
 static const char presence_prefix[] = "task-";
 
 struct dpt_ledger {
-    char *directory, *presence;
+    const char *directory;
+    char *presence;
     dpt_holder own;
     dpt_place place;
+    bool was_left;
 };
 
 /* Slurm is asked only about one that has missed its heartbeat. */
@@ -65,7 +67,12 @@ static bool discard(const char *directory)
     char *aside;
     dpt_error *error = dpt_format(scratch, &aside, "%s~%x", directory, (unsigned)getpid());
     bool is_ours = !error && (rename(directory, aside) == 0 || errno != ENOENT);
-    dpt_error_free(is_ours ? dpt_remove_tree(aside) : error);
+    dpt_error_free(error);
+    /* A call that another had begun under the old name may still add or remove a file. */
+    for (int tries = 0; is_ours && tries < MOST_TRIES && dpt_exists(aside); tries++) {
+        dpt_pause((long)tries * tries);
+        dpt_error_free(dpt_remove_tree(aside));
+    }
     return is_ours;
 }
 
@@ -121,25 +128,41 @@ static dpt_error *write_file(const char *path, dpt_bytes content)
     return dpt_draft_publish_lightly(draft);
 }
 
-dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key, dpt_place place,
+static dpt_error *check_was_left(dpt_ledger *ledger)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_names entries;
+    bool is_used = true;
+    DPT_TRY(dpt_directory_list(scratch, ledger->directory, &entries));
+    for (int64_t i = 0; i < entries.count; i++) {
+        if (dpt_ends_with(entries.items[i], ".json")) {
+            DPT_TRY(find_anyone(&ledger->own, ledger->directory, &is_used));
+            break;
+        }
+    }
+    ledger->was_left = !is_used;
+    return NULL;
+}
+
+dpt_error *dpt_ledger_join(dpt_pool *pool, const char *directory, bool makes, dpt_place place,
                            dpt_ledger **joined)
 {
     dpt_ledger *ledger;
     DPT_TRY(DPT_NEW(pool, ledger, 1));
-    *ledger = (dpt_ledger){.own = dpt_holder_self(), .place = place};
+    *ledger = (dpt_ledger){.directory = directory, .own = dpt_holder_self(), .place = place};
     dpt_bytes own = {(const uint8_t *)ledger->own.text, strlen(ledger->own.text)};
-    DPT_TRY(dpt_format(pool, &ledger->directory, "%s%s", stem, key));
-    DPT_TRY(dpt_format(pool, &ledger->presence, "%s/%s%016" PRIx64, ledger->directory,
-                       presence_prefix, dpt_hash(0, own.data, own.size)));
+    DPT_TRY(dpt_format(pool, &ledger->presence, "%s/%s%016" PRIx64, directory, presence_prefix,
+                       dpt_hash(0, own.data, own.size)));
+    dpt_error_free(check_was_left(ledger));
     /* Those before it may just be removing the directory. */
     for (int tries = 1;; tries++) {
-        dpt_error *error = dpt_make_directories(ledger->directory);
+        dpt_error *error = makes ? dpt_make_directories(directory) : NULL;
         error = error ? error : write_file(ledger->presence, own);
         if (!error) {
             break;
         }
         if (tries == MOST_TRIES) {
-            rmdir(ledger->directory);
+            rmdir(directory);
             return error;
         }
         dpt_error_free(error);
@@ -161,10 +184,10 @@ static dpt_error *path_of(dpt_pool *pool, const dpt_ledger *ledger, const dpt_ch
                       kind);
 }
 
-int64_t dpt_ledger_count(const dpt_ledger *ledger, const dpt_chore *chore)
+int64_t dpt_ledger_count_left(const dpt_ledger *ledger, const dpt_chore *chore)
 {
     int64_t count = 0;
-    for (int64_t unit = 0; unit < chore->units; unit++) {
+    for (int64_t unit = 0; ledger->was_left && unit < chore->units; unit++) {
         DPT_SCOPED_POOL(scratch);
         char *report;
         dpt_error *error = path_of(scratch, ledger, chore, unit, "json", &report);

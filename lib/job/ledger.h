@@ -22,15 +22,16 @@ typedef struct dpt_chore {
 /* Removes the ledgers of a stem that nobody is in, but for one. */
 DPT_CHECKED dpt_error *dpt_ledgers_sweep(const char *stem, const char *kept_key);
 
-/* The directory is `stem` and `key`; the key must stand for all that the work depends on. The place
- * only decides where in a chore this process begins. */
-DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *stem, const char *key,
+/* The directory's name is a stem and a key, which must stand for all that the work depends on.
+ * Unless it `makes` that, it joins only work under way. The place only decides where in a chore
+ * this process begins. */
+DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *directory, bool makes,
                                        dpt_place place, dpt_ledger **ledger);
 const char *dpt_ledger_directory(const dpt_ledger *ledger);
 
-/* The units that have a report. */
-int64_t dpt_ledger_count(const dpt_ledger *ledger, const dpt_chore *chore);
-/* Returns once each unit has one. Without a ledger it does nothing. */
+/* The units that have a report, if this process found the work deserted; else 0. */
+int64_t dpt_ledger_count_left(const dpt_ledger *ledger, const dpt_chore *chore);
+/* Returns once each unit has a report. Without a ledger it does nothing. */
 DPT_CHECKED dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore);
 /* Does the unit now if there is no ledger, or its report was lost. */
 DPT_CHECKED dpt_error *dpt_ledger_report(dpt_pool *pool, const dpt_ledger *ledger,

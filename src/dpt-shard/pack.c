@@ -5,7 +5,6 @@
 #include "import/resize.h"
 #include "job/helpers.h"
 
-#include <limits.h>
 #include <omp.h>
 #include <string.h>
 
@@ -46,15 +45,6 @@ static dpt_error *pack_stream(cli_call *call)
     return output_finish(&out);
 }
 
-static dpt_error *open_pack(cli_call *call, dpt_pack *pack)
-{
-    dpt_pack_options *own;
-    DPT_TRY(DPT_NEW(call->pool, own, 1));
-    *own = settings;
-    DPT_TRY(dpt_pack_open(call->pool, call->operands, call->operand_count, own, pack));
-    return record_command(call, &pack->schema);
-}
-
 static int count_jobs(const dpt_pack *pack)
 {
     enum { USUAL_MOST_JOBS = 4, SMALL_BYTES = 4 << 20 };
@@ -64,35 +54,27 @@ static int count_jobs(const dpt_pack *pack)
     return (int)dpt_min(jobs ? jobs : usual, 1 + DPT_MOST_HELPERS);
 }
 
+static dpt_error *try_directory(cli_call *call, dpt_fate *fate)
+{
+    DPT_SCOPED_POOL(scratch);
+    dpt_pack_options own = settings;
+    dpt_pack pack;
+    *fate = DPT_TO_BE_TOLD;
+    DPT_TRY(dpt_pack_open(scratch, call->operands, call->operand_count, &own, &pack));
+    DPT_TRY(record_command(call, &pack.schema));
+    return dpt_pack_into(&pack, output_destination(), output_settings.storage, count_jobs(&pack),
+                         fate);
+}
+
 static dpt_error *pack_directory(cli_call *call)
 {
-    dpt_pack *packs; /* the pool's own clean-up refers to them */
-    dpt_helpers helpers;
-    DPT_TRY(DPT_NEW(call->pool, packs, 2));
-    DPT_TRY(open_pack(call, &packs[0]));
-    int count = count_jobs(&packs[0]);
-    dpt_place task = dpt_launched_as();
-    dpt_role role = {.helper = dpt_helpers_start(count - 1, &helpers)};
-    role.place = task.ranks > INT_MAX / count
-                     ? task
-                     : (dpt_place){task.rank * count + role.helper, task.ranks * count};
-    if (count > 1) {
-        omp_set_num_threads((int)dpt_max(1, omp_get_max_threads() / count));
-    }
     dpt_fate fate;
-    dpt_error *error =
-        dpt_pack_into(&packs[0], output_destination(), output_settings.storage, role, &fate);
-    if (error && fate == DPT_CAME_LATE && !role.helper) {
+    dpt_error *error = try_directory(call, &fate);
+    if (error && fate == DPT_CAME_LATE) {
         dpt_error_free(error);
-        fate = DPT_OWN_FAULT;
-        error = open_pack(call, &packs[1]);
-        error = error ? error
-                      : dpt_pack_into(&packs[1], output_destination(), output_settings.storage,
-                                      role, &fate);
+        error = try_directory(call, &fate);
     }
-    dpt_helpers_end(&helpers, error && fate != DPT_OTHER_FAILED);
-    if (error &&
-        (role.helper ? fate != DPT_OWN_FAULT : fate == DPT_OTHER_FAILED && role.place.ranks > 1)) {
+    if (error && fate == DPT_TOLD_ELSEWHERE) {
         call->status = error->status;
         dpt_error_free(error);
         return NULL;
