@@ -23,11 +23,13 @@ TESTS += $(unit_tests)
 endif
 TESTS += $(bats_tests)
 
-check_PROGRAMS += tests/cli/meddler.so
-tests_cli_meddler_so_SOURCES = tests/cli/meddler.c
-tests_cli_meddler_so_CFLAGS = $(AM_CFLAGS) -fPIC -U_FORTIFY_SOURCE
-tests_cli_meddler_so_LDFLAGS = -shared
-tests_cli_meddler_so_LDADD =
+# It is also loaded into mpirun, so no sanitizer in CFLAGS may reach it.
+check_DATA = tests/cli/meddler.so
+EXTRA_DIST += tests/cli/meddler.c
+CLEANFILES += tests/cli/meddler.so
+tests/cli/meddler.so: tests/cli/meddler.c
+	$(AM_V_CC)$(MKDIR_P) tests/cli && $(COMPILE) -fno-sanitize=all -fPIC -U_FORTIFY_SOURCE -shared \
+	    -o $@ $(srcdir)/tests/cli/meddler.c $(LIBS)
 
 if HAVE_MPI
 check_PROGRAMS += tests/cluster/late_rank.so
