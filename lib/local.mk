@@ -42,8 +42,8 @@ lib_libdpt_a_SOURCES += \
     lib/backend/cpu/lookup.c lib/backend/cpu/map.c lib/backend/cpu/matmul.c \
     lib/backend/cpu/max_pool.c lib/backend/cpu/statistics.c lib/backend/cpu/stencil.h \
     lib/backend/cpu/uniform.c lib/backend/cpu/update.c lib/backend/formulas.h lib/backend/gpus.c \
-    lib/backend/gpus.h lib/backend/plugin.h lib/backend/team.c lib/backend/team.h \
-    lib/backend/transport.h
+    lib/backend/gpus.h lib/backend/plugin.h lib/backend/profile.c lib/backend/profile.h \
+    lib/backend/team.c lib/backend/team.h lib/backend/transport.h
 if HAVE_MPI
 lib_libdpt_a_SOURCES += \
     lib/backend/mpi.c

@@ -4,6 +4,7 @@
 #ifndef DPT_BACKEND_BACKEND_H
 #define DPT_BACKEND_BACKEND_H
 
+#include "backend/profile.h"
 #include "backend/team.h"
 #include "graph/graph.h"
 
@@ -19,6 +20,7 @@ struct dpt_backend {
     dpt_phrase description; /* for people: this rank's devices, and what does the products */
     int fewest_gpus;        /* that any rank owns; 0 on CPUs */
     int job_gpus;           /* that the ranks see between them */
+    dpt_profile *profile;   /* NULL unless it is wanted, and this backend keeps one */
 
     /* Comes before all else, on every rank alike. Without it there is one stage, in fp32. NULL
      * where that is all there can be. */

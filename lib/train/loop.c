@@ -126,6 +126,9 @@ static dpt_error *take_step(struct loop *loop)
 
     progress->step++;
     loop->stopping = sums[STOP] > 0;
+    if (loop->engine.backend->profile && progress->step == loop->trainer->first_step + 1) {
+        dpt_profile_clear(loop->engine.backend->profile); /* of the first use of all memory */
+    }
     dpt_summary_turn_to(&loop->summary, DPT_SAVING);
     dpt_tally_merge(&loop->epoch, &loop->step);
     defer(loop, dpt_record_step(&loop->recorder, &loop->step, &loop->epoch, loop->lr));
@@ -292,8 +295,10 @@ static dpt_error *run_loop(dpt_trainer *trainer)
     }
     DPT_TRY(dpt_team_agree(loop->team, dpt_recorder_close(&loop->recorder, NULL)));
     loop->summary.longest_write = dpt_recorder_longest_write(&loop->recorder);
-    DPT_TRY(
-        dpt_summary_report(&loop->summary, loop->team, loop->progress->step - trainer->first_step));
+    int64_t steps = loop->progress->step - trainer->first_step;
+    const dpt_profile *profile = steps > 1 ? trainer->backend->profile : NULL;
+    DPT_TRY(dpt_summary_report(&loop->summary, loop->team, steps));
+    DPT_TRY(dpt_team_agree(loop->team, profile ? dpt_profile_report(profile, steps - 1) : NULL));
     if (dpt_is_finished(loop->progress, loop->recipe)) {
         return NULL;
     }

@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu.h"
 
 #include "backend/cpu/kernel.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -24,6 +25,7 @@ struct dpt_program {
     const dpt_graph *graph;
     dpt_cpu_call *calls;
     const dpt_cpu_kernel **kernels;
+    int64_t *rows; /* of the profile */
 };
 
 static cpu_backend *cpu_of(dpt_backend *backend)
@@ -71,6 +73,7 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
     DPT_TRY(DPT_NEW(graph->pool, program, 1));
     DPT_TRY(DPT_NEW(graph->pool, program->calls, graph->node_count));
     DPT_TRY(DPT_NEW(graph->pool, program->kernels, graph->node_count));
+    DPT_TRY(DPT_NEW(graph->pool, program->rows, graph->node_count));
     program->graph = graph;
     int64_t scratch_count = 0;
     for (int i = 0; i < graph->node_count; i++) {
@@ -78,6 +81,9 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
         *call = (dpt_cpu_call){
             .graph = graph, .node = &graph->nodes[i], .team = cpu->team, .plain = cpu->plain};
         DPT_TRY(dpt_cpu_prepare(call, &program->kernels[i]));
+        DPT_TRY(backend->profile
+                    ? dpt_profile_find(backend->profile, graph, call->node, &program->rows[i])
+                    : NULL);
         scratch_count = dpt_max(scratch_count, call->scratch_count);
     }
     *prepared = program;
@@ -108,7 +114,11 @@ static dpt_error *run(dpt_backend *backend, dpt_program *program, float *const *
                 address(cpu_of(backend), graph, call->node->outputs[output], ports);
         }
         call->scratch = cpu_of(backend)->arenas[DPT_ACTIVATIONS] + graph->activation_count;
+        double began = backend->profile ? dpt_now() : 0;
         DPT_TRY(program->kernels[i]->run(call));
+        if (backend->profile) {
+            dpt_profile_add(backend->profile, program->rows[i], dpt_now() - began);
+        }
     }
     return NULL;
 }
@@ -151,6 +161,10 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
         .plain = true,
     };
     DPT_TRY(dpt_pool_child(pool, &cpu->activation_pool));
+    if (dpt_profile_wanted()) {
+        DPT_TRY(DPT_NEW(pool, cpu->table.profile, 1));
+        cpu->table.profile->pool = pool;
+    }
     flush_denormals();
 #ifdef HAVE_ONEDNN
     if (!dpt_wants_plain_kernels()) {

@@ -1,0 +1,26 @@
+/* Where a step's time goes: the seconds of each kind of node, if DPT_PROFILE asks for them. */
+#ifndef DPT_BACKEND_PROFILE_H
+#define DPT_BACKEND_PROFILE_H
+
+#include "base/names.h"
+#include "graph/graph.h"
+
+/* Nodes of one operator and shape share a row. Starts as {.pool}. */
+typedef struct dpt_profile {
+    dpt_pool *pool;
+    dpt_names kinds;
+    struct dpt_profile_row *rows;
+} dpt_profile;
+
+/* How many rows DPT_PROFILE asks to see. */
+int dpt_profile_wanted(void);
+
+DPT_CHECKED dpt_error *dpt_profile_find(dpt_profile *profile, const dpt_graph *g,
+                                        const dpt_node *node, int64_t *row);
+void dpt_profile_add(dpt_profile *profile, int64_t row, double seconds);
+void dpt_profile_clear(dpt_profile *profile);
+
+/* Notes the costliest kinds, and the totals of each operator, as means over these steps. */
+DPT_CHECKED dpt_error *dpt_profile_report(const dpt_profile *profile, int64_t steps);
+
+#endif
