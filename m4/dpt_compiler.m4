@@ -24,6 +24,11 @@ AC_DEFUN([DPT_COMPILER], [
   AS_IF([test $dpt_cv_target_clones = yes],
     [AC_DEFINE([HAVE_TARGET_CLONES], [1], [Define if functions can be cloned for AVX2 and AVX-512.])])
 
+  AC_ARG_ENABLE([avx512],
+    [AS_HELP_STRING([--disable-avx512], [keep dpt's own loops to AVX2, whatever the processor])])
+  AS_IF([test "$enable_avx512" = no], [dpt_avx512=0], [dpt_avx512=1])
+  AC_DEFINE_UNQUOTED([DPT_USES_AVX512], [$dpt_avx512], [Define to 0 to leave AVX-512 unused.])
+
   AS_IF([test $dpt_cv_target_clones = yes], [
     AC_CACHE_CHECK([whether $CC has the simd attribute], [dpt_cv_simd],
       [AC_COMPILE_IFELSE([AC_LANG_SOURCE([[

@@ -1,5 +1,6 @@
 #include "backend/transport.h"
 
+#include "backend/mpi_sums.h"
 #include "base/shape.h"
 
 #include <mpi.h>
@@ -36,6 +37,7 @@ static void world_close(void)
 {
     fflush(NULL);
     MPI_Barrier(MPI_COMM_WORLD);
+    dpt_mpi_sums_close();
     MPI_Finalize();
 }
 
@@ -46,6 +48,9 @@ static void world_abort(int status)
 
 static void world_sum(void *values, int64_t count, size_t size)
 {
+    if (size == sizeof(float) && dpt_mpi_sum_by_nodes(values, count)) {
+        return;
+    }
     for (int64_t done = 0; done < count; done += LONGEST_PIECE) {
         MPI_Allreduce(MPI_IN_PLACE, (char *)values + (size_t)done * size, piece_after(done, count),
                       size == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);

@@ -5,8 +5,10 @@
 #include <math.h>
 
 /* Compiles a function for several vector widths; the processor's own is chosen at start-up. */
-#ifdef HAVE_TARGET_CLONES
+#if defined HAVE_TARGET_CLONES && DPT_USES_AVX512
 #define DPT_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#elif defined HAVE_TARGET_CLONES
+#define DPT_VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define DPT_VECTORISED
 #endif

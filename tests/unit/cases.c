@@ -150,6 +150,11 @@ static dpt_value convolve(dpt_graph *g, const dpt_value *in, int stride)
     return dpt_convolve(g, in[0], in[1], dpt_even_sweeps(size, stride, size / 2));
 }
 
+static dpt_value convolve_padded(dpt_graph *g, const dpt_value *in, int padding)
+{
+    return dpt_convolve(g, in[0], in[1], dpt_even_sweeps(3, 1, padding));
+}
+
 static const dpt_sweeps uneven = {{{2, 2, 1, 1, 0}, {3, 1, 2, 2, 2}, {2, 3, 2, 0, 2}}};
 
 static dpt_value convolve_unevenly(dpt_graph *g, const dpt_value *in, int pools)
@@ -343,6 +348,11 @@ const operator_case operator_cases[] = {
     {"convolve in 1-D", convolve, 1, {S(2, 19, 3), S(4, 3, 3)}, false},
     {"convolve in 2-D", convolve, 1, {S(3, 9, 7, 3), S(5, 3, 3, 3)}, false},
     {"convolve wide", convolve, 1, {S(2, 6, 7, 16), S(16, 16, 3, 3)}, false},
+    {"convolve in tiles", convolve, 1, {S(3, 15, 14, 16), S(15, 16, 3, 3)}, false},
+    {"convolve in tiles, wide", convolve, 1, {S(2, 7, 43, 31), S(110, 31, 3, 3)}, false},
+    {"convolve in tiles in 3-D", convolve, 1, {S(2, 5, 8, 7, 15), S(16, 15, 3, 3, 3)}, false},
+    {"convolve in tiles, unpadded", convolve_padded, 0, {S(1, 6, 14, 17, 16), S(16, 16, 2, 3, 3)}, false},
+    {"convolve in tiles, overpadded", convolve_padded, 2, {S(10, 6, 5, 16), S(32, 16, 3, 3)}, false},
     {"convolve one pixel", convolve, 1, {S(2, 3, 3, 5), S(4, 5, 1, 1)}, false},
     {"convolve in 3-D", convolve, 2, {S(2, 7, 6, 9, 8), S(8, 8, 3, 3, 3)}, false},
     {"convolve as a stem", convolve, 2, {S(2, 9, 8, 11, 1), S(8, 1, 7, 7, 7)}, false},

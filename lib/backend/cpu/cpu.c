@@ -158,7 +158,7 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
         .team = team,
         .pool = pool,
         .activation_count = -1,
-        .plain = true,
+        .plain = dpt_wants_plain_kernels(),
     };
     DPT_TRY(dpt_pool_child(pool, &cpu->activation_pool));
     if (dpt_profile_wanted()) {
@@ -167,8 +167,7 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
     }
     flush_denormals();
 #ifdef HAVE_ONEDNN
-    if (!dpt_wants_plain_kernels()) {
-        cpu->plain = false;
+    if (!cpu->plain) {
         cpu->table.description = dpt_phrase_of("cpu (%s)", dpt_onednn_version().text);
     }
 #endif

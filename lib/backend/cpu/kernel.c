@@ -42,6 +42,9 @@ static const dpt_cpu_kernel *const plain_kernels[DPT_OPERATOR_COUNT] = {
 static const dpt_cpu_kernel *choose(const dpt_cpu_call *call)
 {
     const dpt_node *node = call->node;
+    if (!call->plain && node->op == DPT_CONVOLUTION && dpt_suits_winograd(&node->stencil)) {
+        return &dpt_cpu_winograd;
+    }
 #ifdef HAVE_ONEDNN
     const dpt_matmul *m = &node->matmul;
     if (!call->plain && node->op == DPT_MATMUL && m->batches && m->rows && m->columns && m->depth) {

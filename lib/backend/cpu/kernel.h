@@ -10,7 +10,7 @@ typedef struct dpt_cpu_call {
     const dpt_node *node;
     const dpt_team *team;
     float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_STEPS];
-    bool plain;            /* so that oneDNN is not to be used */
+    bool plain;            /* so that neither oneDNN nor Winograd is to be used */
     int64_t scratch_count; /* floats that the kernel asks for while it is prepared */
     float *scratch;        /* all kernels share it */
     void *state;           /* the kernel's own */
@@ -27,7 +27,9 @@ DPT_CHECKED dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel 
 
 extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_move, dpt_cpu_convolution,
     dpt_cpu_max_pool, dpt_cpu_lookup, dpt_cpu_contract, dpt_cpu_statistics, dpt_cpu_uniform,
-    dpt_cpu_update;
+    dpt_cpu_update, dpt_cpu_winograd;
+/* Whether that kernel can do a convolution, and gains by it. */
+bool dpt_suits_winograd(const dpt_stencil *s);
 
 /* These exist only in a build with oneDNN, which needs at least one element in each operand. */
 extern const dpt_cpu_kernel dpt_onednn_matmul, dpt_onednn_convolution;

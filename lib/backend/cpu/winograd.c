@@ -1,0 +1,272 @@
+/* Convolutions whose last two axes are 3 x 3, with a quarter of the multiplications: by Winograd's
+ * method, they are 36 products of tiles by channels and channels by filters. The taps of a third
+ * axis count as further channels. A thread takes its tiles through all stages a block at a time. */
+#include "backend/cpu/blocks.h"
+#include "backend/cpu/kernel.h"
+#include "backend/cpu/winograd_tiles.h"
+
+enum { POINTS = DPT_TILE_POINTS, LANES = DPT_TILE_LANES, TAPS = 9 };
+/* A block's floats should fit the second-level cache, but have enough tiles to pay for reading the
+ * weights. */
+enum { BLOCK_FLOATS = 1 << 16, LEAST_TILES = 40 };
+
+struct winograd {
+    dpt_stencil s;         /* to the input, that of the forward convolution that gives the same */
+    int64_t down, across;  /* tiles in a plane of the output */
+    int64_t tiles, block;  /* all, and the most at a time */
+    int64_t rows, columns; /* of each point's weights */
+    int64_t weight_stride, input_stride, output_stride; /* from a point to the next */
+    int64_t shared, each;                               /* floats of scratch memory */
+    int threads;
+};
+
+/* The points in a thread's scratch memory. */
+struct room {
+    float *inputs, *outputs, *weights;
+    float *taps; /* 3 x 3 x columns */
+};
+
+static int64_t round_up(int64_t count, int64_t multiple)
+{
+    return dpt_divide_up(count, multiple) * multiple;
+}
+
+static int64_t tiles_of(const dpt_stencil *s)
+{
+    return s->samples * s->output[0] * dpt_divide_up(s->output[1], DPT_TILE_SIDE) *
+           dpt_divide_up(s->output[2], DPT_TILE_SIDE);
+}
+
+bool dpt_suits_winograd(const dpt_stencil *s)
+{
+    bool suits = s->groups == 1 && s->size[1] == 3 && s->size[2] == 3;
+    for (int axis = 0; axis < 3; axis++) {
+        suits &= s->stride[axis] == 1 && s->dilation[axis] == 1 && s->padding[axis] < s->size[axis];
+    }
+    /* Narrow layers and small planes leave lanes and tiles empty. */
+    double direct = (double)(s->samples * dpt_volume(s->output)) * TAPS * (double)s->channels *
+                    (double)s->filters;
+    double tiled = (double)tiles_of(s) * POINTS * (double)round_up(s->channels, LANES) *
+                   (double)round_up(s->filters, LANES);
+    return suits && tiles_of(s) >= LEAST_TILES && 2 * tiled <= direct;
+}
+
+/* Each thread sums its own gradient of the weights, but all read the same weights. */
+static struct room room_of(const dpt_cpu_call *call, int thread)
+{
+    const struct winograd *w = call->state;
+    struct room room = {.inputs = call->scratch + w->shared + thread * w->each};
+    room.outputs = room.inputs + POINTS * w->input_stride;
+    room.taps = room.outputs + POINTS * w->output_stride;
+    room.weights = w->shared ? call->scratch : room.taps + TAPS * w->columns;
+    return room;
+}
+
+/* Converts one row of each point's weights from PyTorch's layout, or its gradient to that. */
+static void convert_weights(const dpt_cpu_call *call, struct room room, int64_t row)
+{
+    const struct winograd *w = call->state;
+    const dpt_stencil *s = &w->s;
+    dpt_direction direction = call->node->direction;
+    int64_t channel = row % (w->rows / s->size[0]);
+    int64_t layer = row / (w->rows / s->size[0]);
+    int64_t taps = s->size[0] * TAPS;
+    bool turned = direction == DPT_TO_INPUT;
+    int64_t first = turned ? channel * s->filters * taps + taps - 1 - layer * TAPS
+                           : channel * taps + layer * TAPS;
+    int64_t filter_stride = turned ? taps : s->channels * taps;
+    int64_t filters = channel < s->channels ? s->filters : 0;
+    dpt_tile tile = {room.taps, filters ? 3 : 0, 3, s->filters, 0, 0};
+    dpt_points points = {room.weights + row * w->columns, w->weight_stride};
+    if (direction == DPT_TO_WEIGHTS) {
+        dpt_points_to_weights(&tile, points);
+        for (int64_t filter = 0; filter < filters; filter++) {
+            for (int64_t tap = 0; tap < TAPS; tap++) {
+                call->outputs[0][first + filter * filter_stride + tap] =
+                    room.taps[tap * filters + filter];
+            }
+        }
+        return;
+    }
+    for (int64_t filter = 0; filter < filters; filter++) {
+        const float *weights = call->inputs[1] + first + filter * filter_stride;
+        for (int64_t tap = 0; tap < TAPS; tap++) {
+            room.taps[tap * filters + filter] = weights[turned ? -tap : tap];
+        }
+    }
+    dpt_weights_to_points(&tile, points);
+}
+
+static dpt_tile output_tile(const struct winograd *w, float *image, int64_t index)
+{
+    const dpt_stencil *s = &w->s;
+    int64_t plane = index / (w->down * w->across);
+    return (dpt_tile){.plane = image + plane * s->output[1] * s->output[2] * s->filters,
+                      .height = s->output[1],
+                      .width = s->output[2],
+                      .channels = s->filters,
+                      .top = index / w->across % w->down * DPT_TILE_SIDE,
+                      .left = index % w->across * DPT_TILE_SIDE};
+}
+
+static dpt_tile input_tile(const struct winograd *w, float *image, int64_t index, int64_t layer)
+{
+    const dpt_stencil *s = &w->s;
+    int64_t sample = index / (w->down * w->across) / s->output[0];
+    int64_t depth = index / (w->down * w->across) % s->output[0] + layer - s->padding[0];
+    bool exists = depth >= 0 && depth < s->input[0];
+    int64_t plane = exists ? sample * s->input[0] + depth : 0;
+    return (dpt_tile){.plane = image + plane * s->input[1] * s->input[2] * s->channels,
+                      .height = exists ? s->input[1] : 0,
+                      .width = s->input[2],
+                      .channels = s->channels,
+                      .top = index / w->across % w->down * DPT_TILE_SIDE - s->padding[1],
+                      .left = index % w->across * DPT_TILE_SIDE - s->padding[2]};
+}
+
+static void load_inputs(const dpt_cpu_call *call, struct room room, dpt_range tiles)
+{
+    const struct winograd *w = call->state;
+    float *next = room.inputs;
+    for (int64_t i = 0; i < round_up(tiles.count, DPT_BLOCK_ROWS); i++) {
+        for (int64_t layer = 0; layer < w->s.size[0]; layer++, next += w->rows / w->s.size[0]) {
+            /* The last tile fills the block up. */
+            dpt_tile tile =
+                input_tile(w, call->inputs[0], tiles.first + dpt_min(i, tiles.count - 1), layer);
+            dpt_inputs_to_points(&tile, (dpt_points){next, w->input_stride});
+        }
+    }
+}
+
+static void convolve_block(const dpt_cpu_call *call, struct room room, dpt_range tiles)
+{
+    const struct winograd *w = call->state;
+    for (int64_t point = 0; point < POINTS; point++) {
+        dpt_block_multiply(&(dpt_block){.rows = round_up(tiles.count, DPT_BLOCK_ROWS),
+                                        .columns = w->columns,
+                                        .depth = w->rows,
+                                        .y = room.outputs + point * w->output_stride,
+                                        .a = room.inputs + point * w->input_stride,
+                                        .b = room.weights + point * w->weight_stride,
+                                        .a_row = w->rows,
+                                        .a_depth = 1});
+    }
+    for (int64_t i = 0; i < tiles.count; i++) {
+        dpt_tile tile = output_tile(w, call->outputs[0], tiles.first + i);
+        dpt_points_to_outputs(&tile, (dpt_points){room.outputs + i * w->columns, w->output_stride});
+    }
+}
+
+static void correlate_block(const dpt_cpu_call *call, struct room room, dpt_range tiles, bool adds)
+{
+    const struct winograd *w = call->state;
+    for (int64_t i = 0; i < tiles.count; i++) {
+        dpt_tile tile = output_tile(w, call->inputs[1], tiles.first + i);
+        dpt_outputs_to_points(&tile, (dpt_points){room.outputs + i * w->columns, w->output_stride});
+    }
+    for (int64_t point = 0; point < POINTS; point++) {
+        dpt_block_multiply(&(dpt_block){.rows = w->rows,
+                                        .columns = w->columns,
+                                        .depth = tiles.count,
+                                        .y = room.weights + point * w->weight_stride,
+                                        .a = room.inputs + point * w->input_stride,
+                                        .b = room.outputs + point * w->output_stride,
+                                        .a_row = 1,
+                                        .a_depth = w->rows,
+                                        .adds = adds});
+    }
+}
+
+static void run_tiles(const dpt_cpu_call *call, int thread)
+{
+    const struct winograd *w = call->state;
+    struct room room = room_of(call, thread);
+    dpt_range share = dpt_share(w->tiles, thread, w->threads);
+    for (int64_t done = 0; done < share.count; done += w->block) {
+        dpt_range tiles = {share.first + done, dpt_min(w->block, share.count - done)};
+        load_inputs(call, room, tiles);
+        if (call->node->direction == DPT_TO_WEIGHTS) {
+            correlate_block(call, room, tiles, done > 0);
+        } else {
+            convolve_block(call, room, tiles);
+        }
+    }
+}
+
+static void add_row_of(const struct winograd *w, float *total, const float *part, int64_t row)
+{
+    for (int64_t at = row * w->columns; at < POINTS * w->weight_stride; at += w->weight_stride) {
+#pragma omp simd
+        for (int64_t i = at; i < at + w->columns; i++) {
+            total[i] += part[i];
+        }
+    }
+}
+
+static void run_weights(const dpt_cpu_call *call, int thread)
+{
+    const struct winograd *w = call->state;
+    struct room room = room_of(call, thread);
+    room.weights = room_of(call, 0).weights;
+    dpt_range share = dpt_share(w->rows, thread, w->threads);
+    for (int64_t row = share.first; row < share.first + share.count; row++) {
+        for (int other = 1; !w->shared && other < w->threads; other++) {
+            add_row_of(w, room.weights, room_of(call, other).weights, row);
+        }
+        convert_weights(call, room, row);
+    }
+}
+
+static dpt_error *run(const dpt_cpu_call *call)
+{
+    const struct winograd *w = call->state;
+    for (int phase = 0; phase < 2; phase++) {
+        bool of_weights = phase == (call->node->direction == DPT_TO_WEIGHTS);
+#pragma omp parallel for num_threads(w->threads) if (w->threads > 1)
+        for (int thread = 0; thread < w->threads; thread++) {
+            (of_weights ? run_weights : run_tiles)(call, thread);
+        }
+    }
+    return NULL;
+}
+
+static dpt_stencil turn_round(dpt_stencil s)
+{
+    dpt_stencil turned = s;
+    turned.channels = s.filters;
+    turned.filters = s.channels;
+    for (int axis = 0; axis < 3; axis++) {
+        turned.input[axis] = s.output[axis];
+        turned.output[axis] = s.input[axis];
+        turned.padding[axis] = s.size[axis] - 1 - s.padding[axis];
+    }
+    return turned;
+}
+
+static dpt_error *prepare(dpt_cpu_call *call)
+{
+    struct winograd *w;
+    const dpt_node *node = call->node;
+    DPT_TRY(DPT_NEW(call->graph->pool, w, 1));
+    call->state = w;
+    w->s = node->direction == DPT_TO_INPUT ? turn_round(node->stencil) : node->stencil;
+    w->down = dpt_divide_up(w->s.output[1], DPT_TILE_SIDE);
+    w->across = dpt_divide_up(w->s.output[2], DPT_TILE_SIDE);
+    w->tiles = tiles_of(&w->s);
+    w->rows = w->s.size[0] * round_up(w->s.channels, LANES);
+    w->columns = round_up(w->s.filters, LANES);
+    w->threads = (int)dpt_min(call->team->threads, dpt_divide_up(w->tiles, 2L * DPT_BLOCK_ROWS));
+    int64_t share = dpt_divide_up(w->tiles, w->threads);
+    int64_t most = dpt_max(LEAST_TILES, BLOCK_FLOATS / POINTS / (w->rows + w->columns));
+    w->block = round_up(dpt_divide_up(share, dpt_divide_up(share, most)), DPT_BLOCK_ROWS);
+    /* One line more, or all points would compete for one set of the cache. */
+    w->weight_stride = w->rows * w->columns + LANES;
+    w->input_stride = w->block * w->rows + LANES;
+    w->output_stride = w->block * w->columns + LANES;
+    w->each = POINTS * (w->input_stride + w->output_stride) + TAPS * w->columns;
+    *(node->direction == DPT_TO_WEIGHTS ? &w->each : &w->shared) += POINTS * w->weight_stride;
+    call->scratch_count = w->shared + w->threads * w->each;
+    return NULL;
+}
+
+const dpt_cpu_kernel dpt_cpu_winograd = {prepare, run};
