@@ -2,7 +2,7 @@
 
 #include "backend/cpu/blocks.h"
 
-#include "base/vector.h"
+#include "base/shape.h"
 
 #ifdef HAVE_TARGET_CLONES
 #include <immintrin.h>
@@ -19,6 +19,8 @@
     {                                                                                              \
         typedef float vector __attribute__((vector_size(4 * (LANES)), aligned(4), may_alias));     \
         const dpt_block p = *block;                                                                \
+        const float *ahead = p.next_b + column * p.depth;                                          \
+        int64_t pace = dpt_divide_up((int64_t)(LANES) * (VECTORS) * (ROWS), p.rows);               \
         for (int64_t row = 0; row < p.rows; row += (ROWS)) {                                       \
             const float *a = p.a + row * p.a_row;                                                  \
             const float *b = p.b + column;                                                         \
@@ -29,6 +31,8 @@
                 sums[i][j] = (vector){0};                                                          \
             }                                                                                      \
             for (int64_t k = 0; k < p.depth; k++, a += p.a_depth, b += p.columns) {                \
+                __builtin_prefetch(ahead, 0, 2);                                                   \
+                ahead += pace;                                                                     \
                 EACH_SUM (ROWS, VECTORS) {                                                         \
                     sums[i][j] = multiply_add(a[i * p.a_row], ((const vector *)b)[j], sums[i][j]); \
                 }                                                                                  \

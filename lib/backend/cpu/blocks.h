@@ -14,6 +14,7 @@ typedef struct dpt_block {
     int64_t rows, columns, depth;
     float *y;
     const float *a, *b;
+    const float *next_b;    /* as large as b, and fetched into the cache meanwhile */
     int64_t a_row, a_depth; /* strides */
     bool adds;
 } dpt_block;

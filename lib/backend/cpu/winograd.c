@@ -81,15 +81,19 @@ static void convert_weights(const dpt_cpu_call *call, struct room room, int64_t 
     if (direction == DPT_TO_WEIGHTS) {
         dpt_points_to_weights(&tile, points);
         for (int64_t filter = 0; filter < filters; filter++) {
+            float *gradient = call->outputs[0] + first + filter * filter_stride;
+            __builtin_prefetch(gradient + 4L * TAPS, 1);
+#pragma GCC unroll 9
             for (int64_t tap = 0; tap < TAPS; tap++) {
-                call->outputs[0][first + filter * filter_stride + tap] =
-                    room.taps[tap * filters + filter];
+                gradient[tap] = room.taps[tap * filters + filter];
             }
         }
         return;
     }
     for (int64_t filter = 0; filter < filters; filter++) {
         const float *weights = call->inputs[1] + first + filter * filter_stride;
+        __builtin_prefetch(weights + (turned ? -2 : 4) * TAPS);
+#pragma GCC unroll 9
         for (int64_t tap = 0; tap < TAPS; tap++) {
             room.taps[tap * filters + filter] = weights[turned ? -tap : tap];
         }
@@ -138,18 +142,38 @@ static void load_inputs(const dpt_cpu_call *call, struct room room, dpt_range ti
     }
 }
 
+/* Tiles are too scattered for the processor to foresee. So each point's product is preceded by a
+ * request for some of the pixels that are needed next. */
+static void fetch_ahead(const dpt_cpu_call *call, dpt_range tiles, int64_t point)
+{
+    const struct winograd *w = call->state;
+    bool reads_outputs = call->node->direction == DPT_TO_WEIGHTS;
+    dpt_range part = dpt_share(tiles.count, point, POINTS);
+    for (int64_t i = tiles.first + part.first; i < tiles.first + part.first + part.count; i++) {
+        int64_t next = dpt_min(i + tiles.count, w->tiles - 1);
+        dpt_tile input = input_tile(w, call->inputs[0], next, w->s.size[0] - 1);
+        dpt_tile output = reads_outputs ? output_tile(w, call->inputs[1], next)
+                                        : output_tile(w, call->outputs[0], i);
+        dpt_tile_fetch(&input, true);
+        dpt_tile_fetch(&output, false);
+    }
+}
+
 static void convolve_block(const dpt_cpu_call *call, struct room room, dpt_range tiles)
 {
     const struct winograd *w = call->state;
     for (int64_t point = 0; point < POINTS; point++) {
-        dpt_block_multiply(&(dpt_block){.rows = round_up(tiles.count, DPT_BLOCK_ROWS),
-                                        .columns = w->columns,
-                                        .depth = w->rows,
-                                        .y = room.outputs + point * w->output_stride,
-                                        .a = room.inputs + point * w->input_stride,
-                                        .b = room.weights + point * w->weight_stride,
-                                        .a_row = w->rows,
-                                        .a_depth = 1});
+        fetch_ahead(call, tiles, point);
+        dpt_block_multiply(
+            &(dpt_block){.rows = round_up(tiles.count, DPT_BLOCK_ROWS),
+                         .columns = w->columns,
+                         .depth = w->rows,
+                         .y = room.outputs + point * w->output_stride,
+                         .a = room.inputs + point * w->input_stride,
+                         .b = room.weights + point * w->weight_stride,
+                         .next_b = room.weights + (point + 1) % POINTS * w->weight_stride,
+                         .a_row = w->rows,
+                         .a_depth = 1});
     }
     for (int64_t i = 0; i < tiles.count; i++) {
         dpt_tile tile = output_tile(w, call->outputs[0], tiles.first + i);
@@ -165,15 +189,18 @@ static void correlate_block(const dpt_cpu_call *call, struct room room, dpt_rang
         dpt_outputs_to_points(&tile, (dpt_points){room.outputs + i * w->columns, w->output_stride});
     }
     for (int64_t point = 0; point < POINTS; point++) {
-        dpt_block_multiply(&(dpt_block){.rows = w->rows,
-                                        .columns = w->columns,
-                                        .depth = tiles.count,
-                                        .y = room.weights + point * w->weight_stride,
-                                        .a = room.inputs + point * w->input_stride,
-                                        .b = room.outputs + point * w->output_stride,
-                                        .a_row = 1,
-                                        .a_depth = w->rows,
-                                        .adds = adds});
+        fetch_ahead(call, tiles, point);
+        dpt_block_multiply(
+            &(dpt_block){.rows = w->rows,
+                         .columns = w->columns,
+                         .depth = tiles.count,
+                         .y = room.weights + point * w->weight_stride,
+                         .a = room.inputs + point * w->input_stride,
+                         .b = room.outputs + point * w->output_stride,
+                         .next_b = room.outputs + (point + 1) % POINTS * w->output_stride,
+                         .a_row = 1,
+                         .a_depth = w->rows,
+                         .adds = adds});
     }
 }
 
@@ -209,7 +236,9 @@ static void run_weights(const dpt_cpu_call *call, int thread)
     struct room room = room_of(call, thread);
     room.weights = room_of(call, 0).weights;
     dpt_range share = dpt_share(w->rows, thread, w->threads);
-    for (int64_t row = share.first; row < share.first + share.count; row++) {
+    int64_t layers = w->s.size[0];
+    for (int64_t i = share.first; i < share.first + share.count; i++) {
+        int64_t row = i % layers * (w->rows / layers) + i / layers; /* in PyTorch's order */
         for (int other = 1; !w->shared && other < w->threads; other++) {
             add_row_of(w, room.weights, room_of(call, other).weights, row);
         }

@@ -104,10 +104,12 @@ struct square {
 
 INLINE void transform(line_transform *along, struct square y, struct square x)
 {
-    float half_done[SIDE][SIDE][LANES];
+    _Alignas(64) float half_done[SIDE][SIDE][LANES];
+#pragma GCC unroll 6
     for (int64_t column = 0; column < x.side; column++) {
         along(half_done[0][column], (int64_t)SIDE * LANES, x.data + column * x.column, x.row);
     }
+#pragma GCC unroll 6
     for (int64_t row = 0; row < y.side; row++) {
         along(y.data + row * y.row, y.column, half_done[row][0], LANES);
     }
@@ -149,7 +151,7 @@ INLINE void copy_part(const dpt_tile *tile, int64_t channel, struct square whole
 INLINE void convert(line_transform *along, int64_t side, bool to_plane, const dpt_tile *tile,
                     dpt_points points)
 {
-    float spare[SIDE * SIDE * LANES];
+    _Alignas(64) float spare[SIDE * SIDE * LANES];
     bool fits = tile->top >= 0 && tile->top + side <= tile->height && tile->left >= 0 &&
                 tile->left + side <= tile->width;
     for (int64_t channel = 0; channel < tile->channels; channel += LANES) {
@@ -186,3 +188,18 @@ DEFINE_CONVERSION(outputs_to_points, from_outputs, DPT_TILE_SIDE, false)
 DEFINE_CONVERSION(weights_to_points, from_weights, 3, false)
 DEFINE_CONVERSION(points_to_outputs, to_outputs, DPT_TILE_SIDE, true)
 DEFINE_CONVERSION(points_to_weights, to_weights, 3, true)
+
+void dpt_tile_fetch(const dpt_tile *tile, bool as_input)
+{
+    /* The tile before it has fetched the columns that they share. */
+    int64_t side = as_input ? SIDE : DPT_TILE_SIDE;
+    int64_t first = tile->left > 0 ? tile->left + side - DPT_TILE_SIDE : 0;
+    int64_t floats = (dpt_min(tile->left + side, tile->width) - first) * tile->channels;
+    for (int64_t row = dpt_max(0, tile->top); row < dpt_min(tile->top + side, tile->height);
+         row++) {
+        const float *pixels = tile->plane + (row * tile->width + first) * tile->channels;
+        for (int64_t i = 0; i < floats; i += LANES) {
+            __builtin_prefetch(pixels + i, 0, 2);
+        }
+    }
+}

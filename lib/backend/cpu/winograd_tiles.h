@@ -3,6 +3,7 @@
 #ifndef DPT_BACKEND_CPU_WINOGRAD_TILES_H
 #define DPT_BACKEND_CPU_WINOGRAD_TILES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { DPT_TILE_SIDE = 4, DPT_TILE_POINTS = 36, DPT_TILE_LANES = 16 };
@@ -27,5 +28,8 @@ void dpt_weights_to_points(const dpt_tile *tile, dpt_points points);
 /* The transposes of the last two. */
 void dpt_points_to_outputs(const dpt_tile *tile, dpt_points points);
 void dpt_points_to_weights(const dpt_tile *tile, dpt_points points);
+
+/* Starts to bring its pixels into the cache. */
+void dpt_tile_fetch(const dpt_tile *tile, bool as_input);
 
 #endif
