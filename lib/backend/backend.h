@@ -20,10 +20,10 @@ struct dpt_backend {
     dpt_phrase description; /* for people: this rank's devices, and what does the products */
     int fewest_gpus;        /* that any rank owns; 0 on CPUs */
     int job_gpus;           /* that the ranks see between them */
+    bool lacks_precision;   /* that it was configured for, so that it computes in fp32 */
     dpt_profile *profile;   /* NULL unless it is wanted, and this backend keeps one */
 
-    /* Comes before all else, on every rank alike. Without it there is one stage, in fp32. NULL
-     * where that is all there can be. */
+    /* Comes before all else, on every rank alike. Without it there is one stage, in fp32. */
     dpt_error *(*configure)(dpt_backend *backend, int stages, dpt_precision precision);
 
     /* Makes a zeroed arena for the weights, the gradients or the optimizer's state. The pieces

@@ -33,15 +33,23 @@ dpt_error *dpt_describe_ranks(const dpt_team *team, const dpt_backend *backend, 
     return NULL;
 }
 
-static void note_what_cpus_ignore(const dpt_recipe *recipe)
+static dpt_error *use_cpus(dpt_team *team, dpt_backend *backend, const dpt_recipe *recipe,
+                           bool trains)
 {
-    if (recipe->model.stages > 1) {
+    DPT_TRY(backend->configure(backend, 1, (dpt_precision)recipe->train.precision));
+    double lacking = backend->lacks_precision;
+    dpt_team_sum(team, &lacking, 1);
+    if (trains && recipe->model.stages > 1) {
         dpt_note("model.stages has no effect on CPUs");
     }
-    if (recipe->train.precision != DPT_IN_FP32) {
-        dpt_note("train.precision is %s, but CPUs compute in fp32",
-                 dpt_recipe_setting(recipe, "train.precision")->text);
+    if (trains && recipe->train.precision == DPT_IN_TF32) {
+        dpt_note("train.precision is tf32, but CPUs compute in fp32");
+    } else if (trains && lacking > 0) {
+        dpt_note("train.precision is bf16, but %s compute in fp32; bf16 needs oneDNN and a "
+                 "processor with AVX512-BF16",
+                 lacking < team->size ? "some CPUs" : "CPUs");
     }
+    return NULL;
 }
 
 static dpt_error *check_stages(int64_t stages, int gpus, int layers)
@@ -73,11 +81,8 @@ dpt_error *dpt_use_devices(dpt_team *team, dpt_backend *backend, dpt_setup *setu
                            dpt_dataset *train, int64_t rows)
 {
     const dpt_recipe *recipe = &setup->recipe;
-    if (!backend->configure) {
-        if (train) {
-            note_what_cpus_ignore(recipe);
-        }
-        return NULL;
+    if (backend->fewest_gpus == 0) {
+        return use_cpus(team, backend, recipe, train != NULL);
     }
     int layers = dpt_layer_count(&setup->parameters);
     int64_t possible = dpt_min(backend->fewest_gpus, layers);

@@ -101,7 +101,7 @@ static dpt_error *run_all(const char *device, char *const *stems)
     static dpt_team team = {.job.ranks = 1, .size = 1, .threads = 1, .timeout = 60};
     dpt_backend *backend;
     DPT_TRY(dpt_backend_open(pool, &team, device, ".", &backend));
-    DPT_TRY(backend->configure ? backend->configure(backend, 1, DPT_IN_FP32) : NULL);
+    DPT_TRY(backend->configure(backend, 1, DPT_IN_FP32));
     for (; *stems; stems++) {
         dpt_error *error = run_one(backend, *stems);
         if (error) {

@@ -22,7 +22,7 @@ dpt_backend *backend_for(const char *device, int threads, const char *kernels)
         dpt_pool_clear(&o->pool);
         o->team = (dpt_team){.job.ranks = 1, .size = 1, .threads = threads, .timeout = 60};
         assert_ok(dpt_backend_open(&o->pool, &o->team, device, ".", &o->backend));
-        assert_ok(o->backend->configure ? o->backend->configure(o->backend, 2, DPT_IN_FP32) : NULL);
+        assert_ok(o->backend->configure(o->backend, 2, DPT_IN_FP32));
     }
     return o->backend;
 }

@@ -10,6 +10,7 @@ struct unfolded {
     dpt_node node;
     dpt_cpu_call product;
     const dpt_cpu_kernel *kernel;
+    int64_t row_floats; /* of the scratch memory; the product has what follows */
     int threads;
     dpt_tap_place *places; /* a list for each thread */
 };
@@ -69,6 +70,7 @@ static dpt_error *run(const dpt_cpu_call *call)
         direction == DPT_FORWARD ? call->scratch : call->inputs[direction == DPT_TO_WEIGHTS];
     product->inputs[1] = direction == DPT_TO_WEIGHTS ? call->scratch : call->inputs[1];
     product->outputs[0] = direction == DPT_TO_INPUT ? call->scratch : call->outputs[0];
+    product->scratch = call->scratch + unfolded->row_floats;
     DPT_TRY(unfolded->kernel->run(product));
     if (direction == DPT_TO_INPUT) {
         unfold(call, true, call->outputs[0]);
@@ -85,16 +87,18 @@ static dpt_error *prepare(dpt_cpu_call *call)
     DPT_TRY(dpt_shape_check(DPT_SHAPE(rows, width)));
     DPT_TRY(DPT_NEW(call->graph->pool, unfolded, 1));
     call->state = unfolded;
-    call->scratch_count = rows * width;
+    unfolded->row_floats = dpt_padded(rows * width);
     unfolded->threads = dpt_cpu_threads(call, rows * width);
     DPT_TRY(DPT_NEW(call->graph->pool, unfolded->places, unfolded->threads * dpt_volume(s->size)));
     unfolded->node = (dpt_node){.op = DPT_MATMUL,
                                 .input_count = 2,
                                 .output_count = 1,
                                 .matmul = dpt_unfolded_product(s, call->node->direction)};
-    unfolded->product = (dpt_cpu_call){
-        .graph = call->graph, .node = &unfolded->node, .team = call->team, .plain = call->plain};
-    return dpt_cpu_prepare(&unfolded->product, &unfolded->kernel);
+    unfolded->product = *call;
+    unfolded->product.node = &unfolded->node;
+    DPT_TRY(dpt_cpu_prepare(&unfolded->product, &unfolded->kernel));
+    call->scratch_count = unfolded->row_floats + unfolded->product.scratch_count;
+    return NULL;
 }
 
 const dpt_cpu_kernel dpt_cpu_convolution = {prepare, run};

@@ -19,6 +19,7 @@ typedef struct cpu_backend {
     float *arenas[DPT_ACTIVATIONS + 1];
     int64_t activation_count;
     bool plain;
+    dpt_bf16_support bf16;
 } cpu_backend;
 
 struct dpt_program {
@@ -31,6 +32,17 @@ struct dpt_program {
 static cpu_backend *cpu_of(dpt_backend *backend)
 {
     return (cpu_backend *)backend;
+}
+
+static dpt_error *configure(dpt_backend *backend, int stages, dpt_precision precision)
+{
+    (void)stages;
+    cpu_backend *cpu = cpu_of(backend);
+#ifdef HAVE_ONEDNN
+    cpu->bf16 = precision == DPT_IN_BF16 && !cpu->plain ? dpt_onednn_bf16_support() : DPT_NO_BF16;
+#endif
+    backend->lacks_precision = precision != DPT_IN_FP32 && cpu->bf16 == DPT_NO_BF16;
+    return NULL;
 }
 
 static dpt_error *reserve(dpt_backend *backend, dpt_space space, const dpt_piece *pieces, int count)
@@ -78,8 +90,11 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
     int64_t scratch_count = 0;
     for (int i = 0; i < graph->node_count; i++) {
         dpt_cpu_call *call = &program->calls[i];
-        *call = (dpt_cpu_call){
-            .graph = graph, .node = &graph->nodes[i], .team = cpu->team, .plain = cpu->plain};
+        *call = (dpt_cpu_call){.graph = graph,
+                               .node = &graph->nodes[i],
+                               .team = cpu->team,
+                               .plain = cpu->plain,
+                               .bf16 = cpu->bf16};
         DPT_TRY(dpt_cpu_prepare(call, &program->kernels[i]));
         DPT_TRY(backend->profile
                     ? dpt_profile_find(backend->profile, graph, call->node, &program->rows[i])
@@ -149,6 +164,7 @@ dpt_error *dpt_cpu_open(dpt_pool *pool, const dpt_team *team, dpt_backend **back
     *cpu = (cpu_backend){
         .table = {.device = "cpu",
                   .description = {"cpu (plain C)"},
+                  .configure = configure,
                   .reserve = reserve,
                   .write = write_range,
                   .read = read_range,

@@ -42,7 +42,9 @@ static const dpt_cpu_kernel *const plain_kernels[DPT_OPERATOR_COUNT] = {
 static const dpt_cpu_kernel *choose(const dpt_cpu_call *call)
 {
     const dpt_node *node = call->node;
-    if (!call->plain && node->op == DPT_CONVOLUTION && dpt_suits_winograd(&node->stencil)) {
+    /* Winograd's method needs fp32, and then saves more than bf16 does in vector units. */
+    if (!call->plain && call->bf16 != DPT_BF16_MATRICES && node->op == DPT_CONVOLUTION &&
+        dpt_suits_winograd(&node->stencil)) {
         return &dpt_cpu_winograd;
     }
 #ifdef HAVE_ONEDNN

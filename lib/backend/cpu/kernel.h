@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* The instructions that a processor has for products in bf16. */
+typedef enum dpt_bf16_support { DPT_NO_BF16, DPT_BF16_VECTORS, DPT_BF16_MATRICES } dpt_bf16_support;
+
 /* A node with its operands' addresses, which are set before each run. */
 typedef struct dpt_cpu_call {
     const dpt_graph *graph;
@@ -11,6 +14,7 @@ typedef struct dpt_cpu_call {
     const dpt_team *team;
     float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_STEPS];
     bool plain;            /* so that neither oneDNN nor Winograd is to be used */
+    dpt_bf16_support bf16; /* that products may use */
     int64_t scratch_count; /* floats that the kernel asks for while it is prepared */
     float *scratch;        /* all kernels share it */
     void *state;           /* the kernel's own */
@@ -34,6 +38,7 @@ bool dpt_suits_winograd(const dpt_stencil *s);
 /* These exist only in a build with oneDNN, which needs at least one element in each operand. */
 extern const dpt_cpu_kernel dpt_onednn_matmul, dpt_onednn_convolution;
 dpt_phrase dpt_onednn_version(void);
+dpt_bf16_support dpt_onednn_bf16_support(void);
 
 /* How many threads are worth waking for about this many simple operations. */
 static inline int dpt_cpu_threads(const dpt_cpu_call *call, int64_t operations)

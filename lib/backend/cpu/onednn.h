@@ -19,24 +19,25 @@ typedef const_dnnl_memory_desc_t dpt_dnnl_layout;
 typedef const dnnl_memory_desc_t *dpt_dnnl_layout;
 #endif
 
+/* Of floats, or of bf16 if they are `rounded`. */
 DPT_CHECKED dpt_error *dpt_dnnl_layout_new(dpt_pool *pool, dpt_shape shape, dnnl_format_tag_t order,
-                                           dpt_dnnl_layout *layout);
+                                           bool rounded, dpt_dnnl_layout *layout);
 
 DPT_CHECKED dpt_error *dpt_dnnl_keep(dpt_pool *pool, dnnl_primitive_desc_t description);
 
-/* A primitive with its arguments. */
-typedef struct dpt_dnnl_step {
-    dnnl_primitive_t primitive;
-    dnnl_stream_t stream;
-    dnnl_exec_arg_t arguments[4];
-    int count;
-} dpt_dnnl_step;
+enum { DPT_DNNL_MOST_OPERANDS = 4 };
 
-/* Takes over the description. */
-DPT_CHECKED dpt_error *dpt_dnnl_step_new(dpt_pool *pool, dnnl_primitive_desc_t description,
-                                         dpt_dnnl_step **step);
-DPT_CHECKED dpt_error *dpt_dnnl_step_add(dpt_dnnl_step *step, int role, dpt_dnnl_layout layout);
-/* `data` has an array for each argument, in the order in which they were added. */
-DPT_CHECKED dpt_error *dpt_dnnl_step_run(const dpt_dnnl_step *step, float *const *data);
+/* One of a node's tensors, as it lies in the graph. */
+typedef struct dpt_dnnl_operand {
+    int role;
+    int input; /* of the node, or -1 for its output */
+    dpt_dnnl_layout layout;
+} dpt_dnnl_operand;
+
+/* Takes over the description, and makes a call of it. An operand that oneDNN wants in another
+ * layout or type goes through the scratch memory. */
+DPT_CHECKED dpt_error *dpt_dnnl_prepare(dpt_cpu_call *call, dnnl_primitive_desc_t description,
+                                        const dpt_dnnl_operand *operands, int count);
+DPT_CHECKED dpt_error *dpt_dnnl_run(const dpt_cpu_call *call);
 
 #endif

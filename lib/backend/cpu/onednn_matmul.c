@@ -52,8 +52,15 @@ static dpt_error *describe(const dpt_dnnl_layout *layouts, bool relu,
     return NULL;
 }
 
+/* Rounding takes a pass over both factors, so each element must then serve often enough. */
+static bool is_worth_rounding(const dpt_matmul *m)
+{
+    return dpt_min(m->rows, m->columns) >= 32 && m->depth >= 16;
+}
+
 static dpt_error *prepare(dpt_cpu_call *call)
 {
+    static const dnnl_format_tag_t orders[2][2] = {{dnnl_ab, dnnl_ba}, {dnnl_abc, dnnl_acb}};
     dpt_pool *pool = call->graph->pool;
     const dpt_matmul *m = &call->node->matmul;
     const struct {
@@ -67,29 +74,22 @@ static dpt_error *prepare(dpt_cpu_call *call)
         [BIAS] = {DNNL_ARG_BIAS, DPT_SHAPE(1, m->columns), false},
     };
     int count = call->node->input_count > 2 ? MATRICES : BIAS;
-    dpt_dnnl_layout layouts[MATRICES] = {0};
+    bool batched = m->batches > 1;
+    dpt_dnnl_operand operands[MATRICES];
+    dpt_dnnl_layout wanted[MATRICES] = {0};
     for (int i = 0; i < count; i++) {
-        static const dnnl_format_tag_t orders[2][2] = {{dnnl_ab, dnnl_ba}, {dnnl_abc, dnnl_acb}};
-        bool batched = m->batches > 1;
         dpt_shape shape = matrices[i].shape;
-        DPT_TRY(dpt_dnnl_layout_new(pool, batched ? dpt_shape_prepend(m->batches, shape) : shape,
-                                    orders[batched][matrices[i].transposed], &layouts[i]));
+        shape = batched ? dpt_shape_prepend(m->batches, shape) : shape;
+        dnnl_format_tag_t order = orders[batched][matrices[i].transposed];
+        bool rounded = call->bf16 && is_worth_rounding(m) && (i == A || i == B);
+        operands[i] = (dpt_dnnl_operand){.role = matrices[i].role, .input = i - A};
+        DPT_TRY(dpt_dnnl_layout_new(pool, shape, order, false, &operands[i].layout));
+        order = rounded && i == A ? orders[batched][0] : order; /* as it is copied anyway */
+        DPT_TRY(dpt_dnnl_layout_new(pool, shape, order, rounded, &wanted[i]));
     }
     dnnl_primitive_desc_t description;
-    dpt_dnnl_step *step;
-    DPT_TRY(describe(layouts, m->relu, &description));
-    DPT_TRY(dpt_dnnl_step_new(pool, description, &step));
-    for (int i = 0; i < count; i++) {
-        DPT_TRY(dpt_dnnl_step_add(step, matrices[i].role, layouts[i]));
-    }
-    call->state = step;
-    return NULL;
+    DPT_TRY(describe(wanted, m->relu, &description));
+    return dpt_dnnl_prepare(call, description, operands, count);
 }
 
-static dpt_error *run(const dpt_cpu_call *call)
-{
-    return dpt_dnnl_step_run(call->state, (float *[]){call->outputs[0], call->inputs[0],
-                                                      call->inputs[1], call->inputs[2]});
-}
-
-const dpt_cpu_kernel dpt_onednn_matmul = {prepare, run};
+const dpt_cpu_kernel dpt_onednn_matmul = {prepare, dpt_dnnl_run};
