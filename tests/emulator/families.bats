@@ -87,7 +87,7 @@ follows_everywhere() {
     (($(stat -c %s "$model") > 1 << 20))
 }
 
-@test "tf32 and bf16 round the products, and a CPU says that it does not" {
+@test "tf32 and bf16 round the products, and a CPU that does not says so" {
     problem jets
     for precision in tf32 bf16; do
         dpt-train -o "$precision" jets.ini "train.precision=$precision"
@@ -95,7 +95,7 @@ follows_everywhere() {
         run -1 same_losses jets-cpu "$precision" 1e-6
     done
     run -1 same_losses tf32 bf16 1e-6
-    dpt-train --device cpu -o cpu jets.ini train.precision=bf16 2>err
+    ONEDNN_MAX_CPU_ISA=AVX2 dpt-train --device cpu -o cpu jets.ini train.precision=bf16 2>err
     grep "train.precision is bf16, but CPUs compute in fp32" err
     same_losses jets-cpu cpu 0
 }

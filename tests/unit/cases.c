@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { TRANSPOSE_A = 1, TRANSPOSE_B = 2, RELU = 4 };
+enum { TRANSPOSE_A = 1, TRANSPOSE_B = 2, RELU = 4, DATA_IS_B = 8 };
 
 static dpt_value unary(dpt_graph *g, const dpt_value *in, int function)
 {
@@ -34,6 +34,19 @@ static dpt_value product(dpt_graph *g, const dpt_value *in, int flags)
 {
     dpt_value y = dpt_product(g, in[0], flags & TRANSPOSE_A, in[1], flags & TRANSPOSE_B, in[2]);
     return flags & RELU ? dpt_relu(g, y) : y;
+}
+
+/* The other factor is 70 x 70, with a tenth of its values not zero. */
+static dpt_value sparse_product(dpt_graph *g, const dpt_value *in, int flags)
+{
+    float values[70 * 70];
+    for (int i = 0; i < DPT_COUNT(values); i++) {
+        values[i] = dpt_random(1, (uint64_t)i) % 10 ? 0 : (float)dpt_random_normal(2, (uint64_t)i);
+    }
+    dpt_value factors[] = {in[0], in[0], in[1]};
+    factors[(flags & DATA_IS_B) != 0] = dpt_constant(g, DPT_SHAPE(70, 70), values);
+    factors[(flags & DATA_IS_B) == 0] = dpt_unary(g, DPT_NEGATE, in[0]);
+    return product(g, factors, flags);
 }
 
 static dpt_value views(dpt_graph *g, const dpt_value *in, int rows)
@@ -328,6 +341,11 @@ const operator_case operator_cases[] = {
     {"products", product, RELU, {S(3, 5, 7), S(3, 7, 4)}, false},
     {"products, both turned", product, TRANSPOSE_A | TRANSPOSE_B, {S(4, 7, 5), S(4, 67, 7)}, false},
     {"no products", product, TRANSPOSE_B, {S(0, 5, 7), S(0, 3, 7)}, false},
+    {"product of dense data", product, TRANSPOSE_B, {S(67, 65), S(66, 65), S(66)}, false},
+    {"sparse a", sparse_product, RELU, {S(70, 131), S(131)}, false},
+    {"sparse a, b turned", sparse_product, TRANSPOSE_B, {S(131, 70)}, false},
+    {"sparse b", sparse_product, DATA_IS_B, {S(131, 70), S(70)}, false},
+    {"sparse b, both turned", sparse_product, DATA_IS_B | TRANSPOSE_A | TRANSPOSE_B, {S(70, 67)}, false},
     {"slice", slice, 1, {S(2, 5, 3)}, false},
     {"slice before the start", slice, -2, {S(2, 5, 3)}, false},
     {"slice past the end", slice, 7, {S(2, 5, 3)}, false},

@@ -152,7 +152,7 @@ static dpt_error *run(const dpt_cpu_call *call)
     }
     struct start end = starts[c->samples];
     int threads = dpt_cpu_threads(call, end.pair * c->heads * c->width);
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
+#pragma omp parallel for num_threads(threads) if (threads > 1)
     for (int64_t i = 0; i < c->samples; i++) {
         contract_sample(call, starts[i], starts[i + 1].token - starts[i].token);
     }

@@ -96,7 +96,7 @@ static dpt_error *prepare(dpt_cpu_call *call)
                                 .matmul = dpt_unfolded_product(s, call->node->direction)};
     unfolded->product = *call;
     unfolded->product.node = &unfolded->node;
-    DPT_TRY(dpt_cpu_prepare(&unfolded->product, &unfolded->kernel));
+    DPT_TRY(dpt_cpu_prepare_dense(&unfolded->product, &unfolded->kernel));
     call->scratch_count = unfolded->row_floats + unfolded->product.scratch_count;
     return NULL;
 }

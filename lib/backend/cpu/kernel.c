@@ -1,4 +1,5 @@
-/* Which kernel runs a node. The choice rests on shapes and never on timing, so that runs repeat. */
+/* Which kernel runs a node. The choice rests on shapes and data, never on timing, so that runs
+ * repeat. */
 #include "config.h"
 
 #include "backend/cpu/kernel.h"
@@ -59,8 +60,17 @@ static const dpt_cpu_kernel *choose(const dpt_cpu_call *call)
     return plain_kernels[node->op];
 }
 
-dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel)
+dpt_error *dpt_cpu_prepare_dense(dpt_cpu_call *call, const dpt_cpu_kernel **kernel)
 {
     *kernel = choose(call);
     return (*kernel)->prepare ? (*kernel)->prepare(call) : NULL;
+}
+
+dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel)
+{
+    if (call->plain || call->node->op != DPT_MATMUL || !dpt_may_be_sparse(call)) {
+        return dpt_cpu_prepare_dense(call, kernel);
+    }
+    *kernel = &dpt_cpu_sparse;
+    return dpt_cpu_sparse.prepare(call);
 }

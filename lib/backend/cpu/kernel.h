@@ -13,7 +13,7 @@ typedef struct dpt_cpu_call {
     const dpt_node *node;
     const dpt_team *team;
     float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_STEPS];
-    bool plain;            /* so that neither oneDNN nor Winograd is to be used */
+    bool plain;            /* so that only the simplest kernels are to be used */
     dpt_bf16_support bf16; /* that products may use */
     int64_t scratch_count; /* floats that the kernel asks for while it is prepared */
     float *scratch;        /* all kernels share it */
@@ -28,12 +28,15 @@ typedef struct dpt_cpu_kernel {
 
 /* Chooses the kernel for the call's node, and prepares it. */
 DPT_CHECKED dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel);
+/* The same, among the kernels that take no notice of zeros. */
+DPT_CHECKED dpt_error *dpt_cpu_prepare_dense(dpt_cpu_call *call, const dpt_cpu_kernel **kernel);
 
 extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_move, dpt_cpu_convolution,
     dpt_cpu_max_pool, dpt_cpu_lookup, dpt_cpu_contract, dpt_cpu_statistics, dpt_cpu_uniform,
-    dpt_cpu_update, dpt_cpu_winograd;
-/* Whether that kernel can do a convolution, and gains by it. */
+    dpt_cpu_update, dpt_cpu_winograd, dpt_cpu_sparse;
+/* Whether the last two can do a node, and may gain by it. */
 bool dpt_suits_winograd(const dpt_stencil *s);
+bool dpt_may_be_sparse(const dpt_cpu_call *call);
 
 /* These exist only in a build with oneDNN, which needs at least one element in each operand. */
 extern const dpt_cpu_kernel dpt_onednn_matmul, dpt_onednn_convolution;
@@ -43,7 +46,7 @@ dpt_bf16_support dpt_onednn_bf16_support(void);
 /* How many threads are worth waking for about this many simple operations. */
 static inline int dpt_cpu_threads(const dpt_cpu_call *call, int64_t operations)
 {
-    return (int)dpt_max(1, dpt_min(call->team->threads, operations / 65536));
+    return (int)dpt_max(1, dpt_min(call->team->threads, operations / 16384));
 }
 
 #endif

@@ -12,8 +12,8 @@ enum { LANES = DPT_TILE_LANES, SIDE = 6 };
 #define INLINE __attribute__((always_inline)) static inline
 #define FOR_EACH(i) _Pragma("omp simd") for (int i = 0; i < LANES; i++)
 
-/* The polynomials are evaluated at 0, +-a, +-b and infinity. With the usual 1 and 2, rounding
- * errors are several times as large. */
+/* The polynomials are evaluated at 0, +-a, +-b and infinity. These keep the coefficients
+ * nearer to 1 than the usual 1 and 2 do, which limits rounding errors. */
 #define A 0.75F
 #define B 1.5F
 #define NORM_OF_0 (1 / (A * A * B * B))
@@ -172,7 +172,7 @@ INLINE void convert(line_transform *along, int64_t side, bool to_plane, const dp
     }
 }
 
-/* clang clones only functions that nothing has declared otherwise. */
+/* The clones stay private to this file. */
 #define DEFINE_CONVERSION(name, along, side, to_plane)                                             \
     DPT_VECTORISED static void name(const dpt_tile *tile, dpt_points points)                       \
     {                                                                                              \
