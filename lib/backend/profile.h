@@ -16,8 +16,8 @@ typedef struct dpt_profile {
 int dpt_profile_wanted(void);
 
 DPT_CHECKED dpt_error *dpt_profile_find(dpt_profile *profile, const dpt_graph *g,
-                                        const dpt_node *node, int64_t *row);
-void dpt_profile_add(dpt_profile *profile, int64_t row, double seconds);
+                                        const dpt_node *node, int64_t *found);
+void dpt_profile_add(dpt_profile *profile, int64_t found, double seconds);
 void dpt_profile_clear(dpt_profile *profile);
 
 /* Notes the costliest kinds, and the totals of each operator, as means over these steps. */

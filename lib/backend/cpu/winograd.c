@@ -92,7 +92,7 @@ static void convert_weights(const dpt_cpu_call *call, struct room room, int64_t 
     }
     for (int64_t filter = 0; filter < filters; filter++) {
         const float *weights = call->inputs[1] + first + filter * filter_stride;
-        __builtin_prefetch(weights + (turned ? -2 : 4) * TAPS);
+        __builtin_prefetch(weights + (turned ? -2L : 4L) * TAPS);
 #pragma GCC unroll 9
         for (int64_t tap = 0; tap < TAPS; tap++) {
             room.taps[tap * filters + filter] = weights[turned ? -tap : tap];

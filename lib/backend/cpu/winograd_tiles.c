@@ -10,6 +10,7 @@
 enum { LANES = DPT_TILE_LANES, SIDE = 6 };
 
 #define INLINE __attribute__((always_inline)) static inline
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
 #define FOR_EACH(i) _Pragma("omp simd") for (int i = 0; i < LANES; i++)
 
 /* The polynomials are evaluated at 0, +-a, +-b and infinity. These keep the coefficients
