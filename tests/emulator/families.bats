@@ -95,9 +95,11 @@ follows_everywhere() {
         run -1 same_losses jets-cpu "$precision" 1e-6
     done
     run -1 same_losses tf32 bf16 1e-6
-    ONEDNN_MAX_CPU_ISA=AVX2 dpt-train --device cpu -o cpu jets.ini train.precision=bf16 2>err
+    export ONEDNN_MAX_CPU_ISA=AVX2
+    dpt-train --device cpu -o fp32 jets.ini
+    dpt-train --device cpu -o cpu jets.ini train.precision=bf16 2>err
     grep "train.precision is bf16, but CPUs compute in fp32" err
-    same_losses jets-cpu cpu 0
+    same_losses fp32 cpu 0
 }
 
 @test "a step is one graph and one wait, and allocates and launches nothing else" {
