@@ -76,7 +76,19 @@ check-peer: all peer-env
 	$(MAKE) $(AM_MAKEFLAGS) tests/peer/run_onnx $(peer_emulator)
 	$(peer_python) -m pytest -q -n auto --maxprocesses 4 -p no:cacheprovider $(srcdir)/tests/peer
 
-bench: all peer-env
+EXTRA_PROGRAMS += tests/peer/peak
+tests_peer_peak_CFLAGS = $(AM_CFLAGS) -march=native -ffp-contract=fast
+tests_peer_peak_LDADD =
+
+# This build again, but for the one switch.
+without-avx512:
+	$(MKDIR_P) $@
+	test -e $@/Makefile || { switches=$$(./config.status --config) && cd $@ && \
+	    eval "'$(abs_srcdir)/configure' $$switches --quiet --without-cuda --disable-avx512"; }
+	$(MAKE) $(AM_MAKEFLAGS) -C $@ dpt-train
+
+bench: all peer-env without-avx512
+	$(MAKE) $(AM_MAKEFLAGS) tests/peer/peak
 	$(peer_python) $(srcdir)/tests/peer/bench.py $(WORKLOADS)
 
 bench-scale: all peer-env tests/cli/meddler.so
@@ -92,4 +104,4 @@ FUZZ_SECONDS = 600
 fuzz: all peer-env
 	$(peer_variables) $(srcdir)/tests/fuzz/run '$(PEER_ENV)/bin/python' $(FUZZ_SECONDS) $(TARGETS)
 
-PHONY_TARGETS += check-queue peer-env check-peer bench bench-scale fuzz
+PHONY_TARGETS += check-queue peer-env check-peer without-avx512 bench bench-scale fuzz

@@ -80,7 +80,7 @@ def time_pytorch(
 ) -> float:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
-    objective = twin.tuned_objective(recipe, x, y).to(y.device)
+    objective = twin.build_objective(recipe, x, y, tuned=True).to(y.device)
     return warm_median(twin.train(recipe, objective, x, y, tuned=True)[1])
 
 

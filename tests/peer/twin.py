@@ -1,19 +1,20 @@
 """Trains a dpt recipe with PyTorch: the oracle for dpt's numbers, and its peer for speed.
 
-    python twin.py RECIPE X.{npy,sdf} [Y.npy]
+    python twin.py RECIPE X.{npy,sdf} [Y.npy] [--tuned] [--precision bf16] [--steps N]
 
-So started, it is one rank of tuned DistributedDataParallel, given RANK, WORLD_SIZE, MASTER_ADDR and
+So started, it is one rank of DistributedDataParallel, given RANK, WORLD_SIZE, MASTER_ADDR and
 MASTER_PORT, and rank 0 prints each step's loss and seconds as JSON. The arrays are transformed
 already, held in memory and taken in order, so the peer pays nothing for loading. The learning rate
 is constant, and batch norm is not synchronised, so only one process is an oracle.
 """
 
+import argparse
 import configparser
 import json
 import math
 import os
-import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import models
@@ -162,12 +163,14 @@ def train(
         )
     batches = torch.arange(len(y)).split(recipe["train"].getint("batch"))
     clip = recipe["optimizer"].getfloat("clip")
+    bf16 = recipe["train"].get("precision") == "bf16"
     losses, seconds = [], []
     for step in range(recipe["train"].getint("steps")):
         began, everyone = time.perf_counter(), batches[step % len(batches)]
         rows = everyone.tensor_split(world)[rank]
         mine = slice(rows[0], rows[-1] + 1)
-        loss = objective(x[mine], y[mine]) * (len(rows) * world / len(everyone))
+        with torch.autocast(y.device.type, torch.bfloat16) if bf16 else nullcontext():
+            loss = objective(x[mine], y[mine]) * (len(rows) * world / len(everyone))
         optimizer.zero_grad()
         loss.backward()
         if clip:
@@ -178,36 +181,50 @@ def train(
     return losses, seconds
 
 
-def tuned_objective(recipe: Recipe, x: Tensor | Padded, y: Tensor) -> Objective:
+def build_objective(recipe: Recipe, x: Tensor | Padded, y: Tensor, tuned: bool) -> Objective:
     model = build_model(recipe, x.shape[1:] if isinstance(x, Tensor) else ())
-    three_d = isinstance(model, models.ResNet3d)
-    model.to(memory_format=torch.channels_last_3d if three_d else torch.channels_last)
+    if tuned:
+        three_d = isinstance(model, models.ResNet3d)
+        model.to(memory_format=torch.channels_last_3d if three_d else torch.channels_last)
     return Objective(recipe, model, y)
 
 
-def main(recipe_path: str, *array_paths: str) -> None:
+def read_array(path: Path) -> Tensor | Padded:
+    if path.suffix != ".sdf":
+        return torch.from_numpy(np.load(path))
     import molecules  # it needs RDKit, which the GPU check does without
 
-    recipe = read_recipe(Path(recipe_path))
-    arrays = [
-        Padded(molecules.read_sdf(Path(path)))
-        if path.endswith(".sdf")
-        else torch.from_numpy(np.load(path))
-        for path in array_paths
-    ]
+    return Padded(molecules.read_sdf(path))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("recipe", type=Path)
+    parser.add_argument("arrays", type=Path, nargs="+")
+    parser.add_argument("--tuned", action="store_true")
+    parser.add_argument("--precision", default="fp32")
+    parser.add_argument("--steps")
+    given = parser.parse_args()
+    recipe = read_recipe(given.recipe)
+    recipe["train"].update(precision=given.precision, steps=given.steps or recipe["train"]["steps"])
+    arrays = [read_array(path) for path in given.arrays]
     x, y = arrays[0], arrays[-1]
     torch.manual_seed(0)
-    torch.set_float32_matmul_precision("medium")  # sends products to oneDNN
-    dist.init_process_group("gloo")
-    objective = tuned_objective(recipe, x, y)
-    losses, seconds = train(recipe, objective, x, y, tuned=True)
-    total = torch.tensor(losses, dtype=torch.float64)
-    dist.all_reduce(total)
-    dist.barrier()
-    if dist.get_rank() == 0:
-        print(json.dumps({"losses": total.tolist(), "seconds": seconds}), flush=True)
+    if given.tuned:
+        torch.set_float32_matmul_precision("medium")  # sends products to oneDNN
+    if int(os.environ["WORLD_SIZE"]) > 1:
+        dist.init_process_group("gloo")
+    objective = build_objective(recipe, x, y, given.tuned)
+    losses, seconds = train(recipe, objective, x, y, given.tuned)
+    ended, total = time.time(), torch.tensor(losses, dtype=torch.float64)
+    if dist.is_initialized():
+        dist.all_reduce(total)
+        dist.barrier()
+    if os.environ["RANK"] == "0":
+        figures = {"losses": total.tolist(), "seconds": seconds, "ended": ended}
+        print(json.dumps(figures), flush=True)
     os._exit(0)  # tearing down a gloo process group can hang
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
