@@ -3,6 +3,7 @@ unit_tests = tests/unit/test_augment tests/unit/test_calendar \
     tests/unit/test_optimizer tests/unit/test_order tests/unit/test_stages \
     tests/unit/test_lanes tests/unit/test_storage
 bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/images.bats \
+    tests/cli/kernels.bats \
     tests/cli/manual.bats tests/cli/molecules.bats tests/cli/ranks.bats tests/cli/sdf.bats \
     tests/cli/large.bats tests/cli/packing.bats tests/cli/resume.bats tests/cli/saving.bats \
     tests/cli/shard.bats tests/cli/sources.bats tests/cli/train.bats \

@@ -53,8 +53,12 @@ static dpt_phrase describe(const dpt_graph *g, const dpt_node *node)
         return dpt_phrase_of("%s %s, %" PRId64 " deep, %c%c", name, output.text, m->depth,
                              "NT"[m->transpose_a], "NT"[m->transpose_b]);
     }
-    return dpt_phrase_of("%s %s from %s%s", name, output.text,
-                         dpt_shape_phrase(dpt_shape_of(g, node->inputs[0])).text,
+    dpt_phrase taps = {""};
+    if (node->op == DPT_CONVOLUTION) {
+        taps = dpt_phrase_of(", %" PRId64 " taps", dpt_volume(node->stencil.size));
+    }
+    return dpt_phrase_of("%s %s from %s%s%s", name, output.text,
+                         dpt_shape_phrase(dpt_shape_of(g, node->inputs[0])).text, taps.text,
                          directions[node->direction]);
 }
 

@@ -9,6 +9,17 @@ needs_data() {
     needs_package HDF5 MPI "$@"
 }
 
+# learn WORKLOAD SET FILTER CHECKPOINT: in each precision, its scores pass the filter.
+learn() {
+    local precision
+    for precision in fp32 bf16; do
+        timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o "$precision" "$recipes/learn-$1.ini" \
+            "train.precision=$precision"
+        dpt-eval "$precision/$4.ckpt" "$2" | tee "$precision.json" | holds "$3"
+        echo "# $precision: $(cat "$precision.json")" >&3
+    done
+}
+
 total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '\n' | jq -s add; }
 
 @test "the installed recipes learn their synthetic sets" {
@@ -24,20 +35,16 @@ total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '
     needs_data
     file=$DPT_DATA/cells/worm_neurons.h5ad
     dpt-shard pack -o cells "x=$file" "label=$file:obs/cell_type"
-    best=$(dpt-train -n 2 "$recipes/learn-cells.ini")
-    dpt-eval "$best" cells | tee one.json | holds '.ari >= 0.35'
-    dpt-eval -n 3 "$best" cells | cmp - one.json
-    echo "# $(cat one.json)" >&3
+    learn cells cells '.ari >= 0.35' best
+    dpt-eval -n 3 fp32/best.ckpt cells | cmp - fp32.json
 }
 
 @test "public jets: the classifier beats the one-feature rule" {
     needs_data
     file=$DPT_DATA/jets/ttbar_jets.h5
     dpt-shard pack "x=$file:features" "y=$file:label" | dpt-shard split --valid 0.2 -o jets
-    best=$(dpt-train -n 2 "$recipes/learn-jets.ini")
-    dpt-eval "$best" jets/valid | tee one.json | holds '.accuracy >= 0.70'
-    dpt-eval -n 3 "$best" jets/valid | cmp - one.json
-    echo "# $(cat one.json)" >&3
+    learn jets jets/valid '.accuracy >= 0.70' best
+    dpt-eval -n 3 fp32/best.ckpt jets/valid | cmp - fp32.json
 }
 
 @test "public format samples have their published sums" {
@@ -51,27 +58,21 @@ total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '
     needs_data NIFTI LIBCSV
     dpt-shard pack "x=$DPT_DATA/volumes/t1/{MRID}_T1.nii.gz" "y=$DPT_DATA/volumes/participants.csv:Age" |
         dpt-shard split --valid 0.2 -o volumes
-    timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o run "$recipes/learn-volumes.ini"
-    dpt-eval run/last.ckpt volumes/valid | tee scores.json | holds '.mae <= 10.5'
-    echo "# $(cat scores.json)" >&3
+    learn volumes volumes/valid '.mae <= 10.5' last
 }
 
 @test "public radar: the forecast beats persistence" {
     needs_data NETCDF
     dpt-shard pack --fill 0 "x=$DPT_DATA/radar/openmrg_rad_8d.nc:R" |
         dpt-shard split --valid 0.25 --ordered -o radar
-    timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o run "$recipes/learn-radar.ini"
-    dpt-eval run/last.ckpt radar/valid | tee scores.json | holds '.csi >= 0.32'
-    echo "# $(cat scores.json)" >&3
+    learn radar radar/valid '.csi >= 0.32' last
 }
 
 @test "public molecules: the student learns the gap to 0.33 eV" {
     needs_data LIBCSV
     stem=$DPT_DATA/molecules/qm9_tenth
     dpt-shard pack "x=$stem.sdf.gz" "y=$stem.csv:gap" | dpt-shard split --valid 0.2 -o molecules
-    timeout 900 "$DPT_BUILD/dpt-train" -n 2 -o run "$recipes/learn-molecules.ini"
-    dpt-eval run/last.ckpt molecules/valid | tee scores.json | holds '.mae <= 0.0121'
-    echo "# $(cat scores.json)" >&3
+    learn molecules molecules/valid '.mae <= 0.0121' last
 }
 
 @test "the examples run on synthetic data" {

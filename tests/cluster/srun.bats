@@ -16,6 +16,15 @@ setup() {
         "$(dpt-eval four/best.ckpt jets/valid)"
 }
 
+@test "long sums of gradients follow one rank, on even and on uneven nodes" {
+    words=(r.ini 'model.widths=701 503' train.epochs=1 optimizer.name=sgd optimizer.lr=0.1)
+    dpt-train -o one "${words[@]}"
+    for ranks in 4 5 6; do
+        srun --mpi=pmix -N2 -n"$ranks" dpt-train -o "on-$ranks" "${words[@]}"
+        same_losses one "on-$ranks" 1e-5
+    done
+}
+
 @test "the map of ranks is Slurm's own, on uneven nodes too" {
     # shellcheck disable=SC2016 # each task's shell expands it
     expected=$(srun -N2 -n5 sh -c 'echo $SLURM_PROCID $SLURMD_NODENAME $SLURM_LOCALID' | sort)

@@ -1,5 +1,6 @@
 /* Runs each operator case on every kind of kernel. Outputs must match the oracle's, gradients must
  * match its finite differences, and the guard zones around all arrays must stay untouched. */
+#include "backend/cpu/kernel.h"
 #include "backends.h"
 #include "base/random.h"
 #include "cases.h"
@@ -258,6 +259,58 @@ static void every_operator_has_a_case(void **state)
     assert_null(memchr(functions, false, sizeof functions));
 }
 
+/* A kernel that takes only some shapes could else lose its cases unnoticed. */
+static void the_choosy_kernels_have_cases(void **state)
+{
+    (void)state;
+    const dpt_team team = {.threads = 1};
+    bool tiled[2][3] = {0};  /* flat or deep, in each direction */
+    bool sparse[2][2] = {0}; /* by the transposes of a and b */
+    for (int i = 0; i < operator_case_count; i++) {
+        DPT_SCOPED_POOL(pool);
+        struct trial trial = build(pool, &operator_cases[i]);
+        dpt_graph *g = trial.g;
+        store_in(g, OUTPUT, trial.output);
+        dpt_backward(g, trial.objective, store_gradient, NULL);
+        assert_ok(dpt_plan(g));
+        for (const dpt_node *node = g->nodes; node < g->nodes + g->node_count; node++) {
+            dpt_cpu_call call = {.graph = g, .node = node, .team = &team};
+            assert_ok(dpt_cpu_prepare(&call));
+            if (call.kernel == &dpt_cpu_winograd) {
+                tiled[node->stencil.size[0] > 1][node->direction] = true;
+            } else if (call.kernel == &dpt_cpu_sparse) {
+                sparse[node->matmul.transpose_a][node->matmul.transpose_b] = true;
+            }
+        }
+    }
+    assert_null(memchr(tiled, false, sizeof tiled));
+    assert_null(memchr(sparse, false, sizeof sparse));
+}
+
+/* A dense product would make NaN of a zero times infinity. */
+static void zeros_are_skipped_where_they_are_many(void **state)
+{
+    (void)state;
+    DPT_SCOPED_POOL(pool);
+    enum { SIDE = 64, COUNT = SIDE * SIDE };
+    static float x[COUNT];
+    static float weights[COUNT] = {INFINITY};
+    static float y[COUNT];
+    for (int spacing = 2; spacing <= 8; spacing += 6) {
+        for (int i = 0; i < COUNT; i++) {
+            x[i] = i % spacing == 1 ? 1 : 0;
+        }
+        dpt_graph *g;
+        assert_ok(dpt_graph_new(pool, NULL, &g));
+        dpt_shape square = DPT_SHAPE(SIDE, SIDE);
+        store_in(g, 2,
+                 dpt_product(g, dpt_port(g, 0, square), false, dpt_port(g, 1, square), false, 0));
+        run_twice(g, &cpu_flavours[2], (float *[PORTS]){x, weights, y},
+                  (const int64_t[PORTS]){[2] = COUNT});
+        assert_true(spacing == 8 ? y[0] == 0 : isnan(y[0]));
+    }
+}
+
 /* Fusion and the reuse of memory go wrong in combinations that nobody thinks to write down. */
 static void random_graphs_survive_planning(void **state)
 {
@@ -382,6 +435,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_matches_the_oracle),
         cmocka_unit_test(every_operator_has_a_case),
+        cmocka_unit_test(the_choosy_kernels_have_cases),
+        cmocka_unit_test(zeros_are_skipped_where_they_are_many),
         cmocka_unit_test(random_graphs_survive_planning),
         cmocka_unit_test(a_chain_is_one_pass_without_memory),
         cmocka_unit_test(layers_take_turns_in_two_buffers),

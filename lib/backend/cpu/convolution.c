@@ -9,7 +9,6 @@
 struct unfolded {
     dpt_node node;
     dpt_cpu_call product;
-    const dpt_cpu_kernel *kernel;
     int64_t row_floats; /* of the scratch memory; the product has what follows */
     int threads;
     dpt_tap_place *places; /* a list for each thread */
@@ -71,7 +70,7 @@ static dpt_error *run(const dpt_cpu_call *call)
     product->inputs[1] = direction == DPT_TO_WEIGHTS ? call->scratch : call->inputs[1];
     product->outputs[0] = direction == DPT_TO_INPUT ? call->scratch : call->outputs[0];
     product->scratch = call->scratch + unfolded->row_floats;
-    DPT_TRY(unfolded->kernel->run(product));
+    DPT_TRY(product->kernel->run(product));
     if (direction == DPT_TO_INPUT) {
         unfold(call, true, call->outputs[0]);
     }
@@ -94,9 +93,7 @@ static dpt_error *prepare(dpt_cpu_call *call)
                                 .input_count = 2,
                                 .output_count = 1,
                                 .matmul = dpt_unfolded_product(s, call->node->direction)};
-    unfolded->product = *call;
-    unfolded->product.node = &unfolded->node;
-    DPT_TRY(dpt_cpu_prepare_dense(&unfolded->product, &unfolded->kernel));
+    DPT_TRY(dpt_cpu_prepare_inner(call, &unfolded->node, &unfolded->product));
     call->scratch_count = unfolded->row_floats + unfolded->product.scratch_count;
     return NULL;
 }

@@ -25,7 +25,6 @@ typedef struct cpu_backend {
 struct dpt_program {
     const dpt_graph *graph;
     dpt_cpu_call *calls;
-    const dpt_cpu_kernel **kernels;
     int64_t *rows; /* of the profile */
 };
 
@@ -84,7 +83,6 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
     dpt_program *program;
     DPT_TRY(DPT_NEW(graph->pool, program, 1));
     DPT_TRY(DPT_NEW(graph->pool, program->calls, graph->node_count));
-    DPT_TRY(DPT_NEW(graph->pool, program->kernels, graph->node_count));
     DPT_TRY(DPT_NEW(graph->pool, program->rows, graph->node_count));
     program->graph = graph;
     int64_t scratch_count = 0;
@@ -95,7 +93,7 @@ static dpt_error *prepare(dpt_backend *backend, const dpt_graph *graph, dpt_prog
                                .team = cpu->team,
                                .plain = cpu->plain,
                                .bf16 = cpu->bf16};
-        DPT_TRY(dpt_cpu_prepare(call, &program->kernels[i]));
+        DPT_TRY(dpt_cpu_prepare(call));
         DPT_TRY(backend->profile
                     ? dpt_profile_find(backend->profile, graph, call->node, &program->rows[i])
                     : NULL);
@@ -130,7 +128,7 @@ static dpt_error *run(dpt_backend *backend, dpt_program *program, float *const *
         }
         call->scratch = cpu_of(backend)->arenas[DPT_ACTIVATIONS] + graph->activation_count;
         double began = backend->profile ? dpt_now() : 0;
-        DPT_TRY(program->kernels[i]->run(call));
+        DPT_TRY(call->kernel->run(call));
         if (backend->profile) {
             dpt_profile_add(backend->profile, program->rows[i], dpt_now() - began);
         }

@@ -40,37 +40,43 @@ static const dpt_cpu_kernel *const plain_kernels[DPT_OPERATOR_COUNT] = {
     [DPT_TRANSFER] = &copy,
 };
 
-static const dpt_cpu_kernel *choose(const dpt_cpu_call *call)
+static const dpt_cpu_kernel *fastest_kernel(const dpt_cpu_call *call)
 {
     const dpt_node *node = call->node;
+    if (node->op == DPT_MATMUL && !call->inner && dpt_may_be_sparse(call)) {
+        return &dpt_cpu_sparse;
+    }
     /* Winograd's method needs fp32, and then saves more than bf16 does in vector units. */
-    if (!call->plain && call->bf16 != DPT_BF16_MATRICES && node->op == DPT_CONVOLUTION &&
+    if (node->op == DPT_CONVOLUTION && call->bf16 != DPT_BF16_MATRICES &&
         dpt_suits_winograd(&node->stencil)) {
         return &dpt_cpu_winograd;
     }
 #ifdef HAVE_ONEDNN
     const dpt_matmul *m = &node->matmul;
-    if (!call->plain && node->op == DPT_MATMUL && m->batches && m->rows && m->columns && m->depth) {
+    if (node->op == DPT_MATMUL && m->batches && m->rows && m->columns && m->depth) {
         return &dpt_onednn_matmul;
     }
-    if (!call->plain && node->op == DPT_CONVOLUTION && !dpt_is_better_unfolded(&node->stencil)) {
+    if (node->op == DPT_CONVOLUTION && !dpt_is_better_unfolded(&node->stencil)) {
         return &dpt_onednn_convolution;
     }
 #endif
     return plain_kernels[node->op];
 }
 
-dpt_error *dpt_cpu_prepare_dense(dpt_cpu_call *call, const dpt_cpu_kernel **kernel)
+dpt_error *dpt_cpu_prepare(dpt_cpu_call *call)
 {
-    *kernel = choose(call);
-    return (*kernel)->prepare ? (*kernel)->prepare(call) : NULL;
+    call->kernel = call->plain ? plain_kernels[call->node->op] : fastest_kernel(call);
+    return call->kernel->prepare ? call->kernel->prepare(call) : NULL;
 }
 
-dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel)
+dpt_error *dpt_cpu_prepare_inner(const dpt_cpu_call *outer, const dpt_node *node,
+                                 dpt_cpu_call *inner)
 {
-    if (call->plain || call->node->op != DPT_MATMUL || !dpt_may_be_sparse(call)) {
-        return dpt_cpu_prepare_dense(call, kernel);
-    }
-    *kernel = &dpt_cpu_sparse;
-    return dpt_cpu_sparse.prepare(call);
+    *inner = (dpt_cpu_call){.graph = outer->graph,
+                            .node = node,
+                            .team = outer->team,
+                            .plain = outer->plain,
+                            .inner = true,
+                            .bf16 = outer->bf16};
+    return dpt_cpu_prepare(inner);
 }

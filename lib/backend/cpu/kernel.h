@@ -7,29 +7,34 @@
 /* The instructions that a processor has for products in bf16. */
 typedef enum dpt_bf16_support { DPT_NO_BF16, DPT_BF16_VECTORS, DPT_BF16_MATRICES } dpt_bf16_support;
 
-/* A node with its operands' addresses, which are set before each run. */
+typedef struct dpt_cpu_kernel dpt_cpu_kernel;
+
+/* A node with its kernel, and its operands' addresses, which are set before each run. */
 typedef struct dpt_cpu_call {
     const dpt_graph *graph;
     const dpt_node *node;
     const dpt_team *team;
+    const dpt_cpu_kernel *kernel;
     float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_STEPS];
     bool plain;            /* so that only the simplest kernels are to be used */
+    bool inner;            /* made by another kernel, which has had the first choice */
     dpt_bf16_support bf16; /* that products may use */
     int64_t scratch_count; /* floats that the kernel asks for while it is prepared */
     float *scratch;        /* all kernels share it */
     void *state;           /* the kernel's own */
 } dpt_cpu_call;
 
-typedef struct dpt_cpu_kernel {
+struct dpt_cpu_kernel {
     /* May be NULL. What it makes belongs to the graph's pool. */
     dpt_error *(*prepare)(dpt_cpu_call *call);
     dpt_error *(*run)(const dpt_cpu_call *call);
-} dpt_cpu_kernel;
+};
 
 /* Chooses the kernel for the call's node, and prepares it. */
-DPT_CHECKED dpt_error *dpt_cpu_prepare(dpt_cpu_call *call, const dpt_cpu_kernel **kernel);
-/* The same, among the kernels that take no notice of zeros. */
-DPT_CHECKED dpt_error *dpt_cpu_prepare_dense(dpt_cpu_call *call, const dpt_cpu_kernel **kernel);
+DPT_CHECKED dpt_error *dpt_cpu_prepare(dpt_cpu_call *call);
+/* The same for a node that the kernel of `outer` runs as a part of its own work. */
+DPT_CHECKED dpt_error *dpt_cpu_prepare_inner(const dpt_cpu_call *outer, const dpt_node *node,
+                                             dpt_cpu_call *inner);
 
 extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_move, dpt_cpu_convolution,
     dpt_cpu_max_pool, dpt_cpu_lookup, dpt_cpu_contract, dpt_cpu_statistics, dpt_cpu_uniform,

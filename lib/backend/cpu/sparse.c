@@ -8,6 +8,8 @@
 #include "backend/cpu/kernel.h"
 #include "base/vector.h"
 
+#include <string.h>
+
 /* A panel has this many values of each line. One value in SPARSEST or fewer pays for the lists. */
 enum { WIDTH = 64, SPARSEST = 5, BAND = 16, LEAST_SIZE = 64 };
 
@@ -29,7 +31,6 @@ struct lines {
 
 struct sparse {
     dpt_cpu_call dense;
-    const dpt_cpu_kernel *kernel;
     int input;                           /* 0 for a, 1 for b */
     int64_t lines, width;                /* of the result */
     int64_t stored_rows, stored_columns; /* of the input */
@@ -180,10 +181,10 @@ static dpt_error *run(const dpt_cpu_call *call)
     struct lists lists[2] = {{(entry *)call->scratch, s->starts[0]},
                              {(entry *)call->scratch + s->most_entries, s->starts[1]}};
     if (!list_rows(s, call->inputs[s->input], lists[0])) {
-        void *state = s->dense.state;
-        s->dense = *call;
-        s->dense.state = state;
-        return s->kernel->run(&s->dense);
+        memcpy(s->dense.inputs, call->inputs, sizeof call->inputs);
+        s->dense.outputs[0] = call->outputs[0];
+        s->dense.scratch = call->scratch;
+        return s->dense.kernel->run(&s->dense);
     }
     if (s->turned) {
         list_columns(s, lists[0], lists[1]);
@@ -209,8 +210,7 @@ static dpt_error *prepare(dpt_cpu_call *call)
     const dpt_matmul *m = &call->node->matmul;
     struct sparse *s;
     DPT_TRY(DPT_NEW(pool, s, 1));
-    s->dense = *call;
-    DPT_TRY(dpt_cpu_prepare_dense(&s->dense, &s->kernel));
+    DPT_TRY(dpt_cpu_prepare_inner(call, call->node, &s->dense));
     call->state = s;
     s->input = !is_data(call, 0);
     s->lines = s->input ? m->columns : m->rows;
