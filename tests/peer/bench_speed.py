@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 from bench_data import Workload
 from bench_sides import DPT, PYTORCH, ROUNDS, Figures, Side, time_launch
@@ -27,7 +27,8 @@ class Table:
             values = [one.megabytes if self.memory else 1e3 * one.seconds for one in chosen]
             ratios.append(self.ratio(*values))
             print(f"{name:14}" + "".join(f"{value:17.2f}" for value in [*values, ratios[-1]]))
-        print(f"geometric mean{geometric_mean(ratios):{17 * (len(self.sides) + 1)}.2f}")
+        name, mean = ("mean", fmean) if self.memory else ("geometric mean", geometric_mean)
+        print(f"{name:14}{mean(ratios):{17 * (len(self.sides) + 1)}.2f}")
 
 
 def both(**changes: object) -> dict[str, Side]:

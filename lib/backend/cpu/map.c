@@ -11,6 +11,9 @@
 
 enum { TILE = 512, REGISTERS = DPT_MOST_OPERANDS + DPT_MOST_STEPS };
 
+/* In floats. A smaller tensor is most likely still in the cache. */
+enum { LINE = 16, AHEAD = 2 * TILE, LEAST_FETCHED = 1 << 17 };
+
 /* A tile is whole rows, or a piece of one row. */
 struct tile {
     int64_t row, column;
@@ -146,6 +149,32 @@ static void fold_tile(struct dpt_map_output output, const float *x, const struct
     }
 }
 
+/* A step reads only two tiles, in a burst, so memory would idle while the others compute. Each step
+ * therefore asks for a part of all that a later tile needs. gcc drops calls of a function that only
+ * prefetches, unless it is inlined. */
+__attribute__((always_inline)) static inline void fetch_ahead(const dpt_cpu_call *call,
+                                                              int64_t first, int part)
+{
+    const dpt_node *node = call->node;
+    const dpt_map *map = node->map;
+    first += AHEAD;
+    if (map->grid.count < LEAST_FETCHED || first + TILE > map->grid.count) {
+        return;
+    }
+    int64_t begin = first + (int64_t)(part * (TILE / LINE) / map->step_count) * LINE;
+    int64_t end = first + (int64_t)((part + 1) * (TILE / LINE) / map->step_count) * LINE;
+    for (int i = 0; i < node->input_count; i++) {
+        for (int64_t at = begin; map->input_access[i] == DPT_FULL && at < end; at += LINE) {
+            __builtin_prefetch(call->inputs[i] + at, 0, 2);
+        }
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        for (int64_t at = begin; map->outputs[i].access == DPT_FULL && at < end; at += LINE) {
+            __builtin_prefetch(call->outputs[i] + at, 0, 2);
+        }
+    }
+}
+
 static void run_tile(const dpt_cpu_call *call, struct tile tile, float *rooms, double *totals)
 {
     const dpt_node *node = call->node;
@@ -158,6 +187,7 @@ static void run_tile(const dpt_cpu_call *call, struct tile tile, float *rooms, d
     for (int i = 0; i < map->step_count; i++, rooms += TILE) {
         const struct dpt_map_step *step = &map->steps[i];
         int output = layout->stored_to[i];
+        fetch_ahead(call, tile.row * layout->columns + tile.column, i);
         float *y =
             output < 0 ? rooms : call->outputs[output] + tile.row * layout->columns + tile.column;
         functions[step->function](y, registers[step->a], registers[step->b],
