@@ -20,18 +20,8 @@ import_libs = $(base_libs) $(HDF5_LIBS) $(LZF_LIBS) $(LIBCSV_LIBS) $(NETCDF_LIBS
 dist_man_MANS = man/dpt-ckpt.1 man/dpt-eval.1 man/dpt-shard.1 man/dpt-train.1 man/dpt-formats.5 \
     man/dpt-recipe.5 man/dpt.7 man/dpt-gpu.7 man/dpt-onnx.7 man/dpt-queue.7 man/dpt-performance.7
 
-recipesdir = $(pkgdatadir)/recipes
-dist_recipes_DATA = share/recipes/cells.ini share/recipes/jets.ini share/recipes/molecules.ini \
-    share/recipes/radar.ini share/recipes/volumes.ini
-
-sbatchdir = $(pkgdatadir)/sbatch
-dist_sbatch_DATA = share/sbatch/chain.sbatch share/sbatch/cpu.sbatch share/sbatch/gpu.sbatch \
-    share/sbatch/sweep.sbatch
-
-pythondir = $(pkgdatadir)/python
-dist_python_DATA = share/python/dpt_onnx.py
-
-EXTRA_DIST = ARCHITECTURE.md LICENSE README.md bin examples
+EXTRA_DIST = bin
+dist_doc_DATA = ARCHITECTURE.md INSTALL.md LICENSE README.md
 CLEANFILES =
 EXTRA_PROGRAMS =
 PHONY_TARGETS = print-flags
@@ -40,6 +30,8 @@ include lib/local.mk
 include lib/model/onnx/local.mk
 include lib/backend/cuda/local.mk
 include src/local.mk
+include share/local.mk
+include examples/local.mk
 include tests/local.mk
 include tests/emulator/local.mk
 
@@ -47,5 +39,8 @@ include tests/emulator/local.mk
 print-flags:
 	@echo -I$(abs_builddir) -isystem $(abs_builddir)/generated \
 	    $(subst -I$(srcdir),-I$(abs_srcdir),$(AM_CPPFLAGS)) $(AM_CFLAGS)
+
+clean-local:
+	rm -rf gpu-bundle gpu-bundle.build gpu-bundle.tar.gz without-avx512 fuzz
 
 .PHONY: $(PHONY_TARGETS)

@@ -28,20 +28,10 @@ DPT_OPTIONAL([ONEDNN], [onednn], [dnnl], [oneapi/dnnl/dnnl.h], [dnnl], [dnnl_eng
              [libdnnl-dev], [fast matrix products])
 DPT_OPTIONAL([ISAL], [isal], [libisal], [isa-l/igzip_lib.h], [isal], [isal_deflate_stateless],
              [libisal-dev], [fast gzip and checksums])
-DPT_OPTIONAL([MPI], [mpi], [mpi-c ompi-c mpich], [mpi.h], [mpi], [MPI_Init_thread],
-             [libopenmpi-dev], [several ranks on CPUs])
+DPT_MPI
 DPT_OPTIONAL([PMIX], [pmix], [pmix], [pmix.h], [pmix], [PMIx_Init],
              [libpmix-dev], [ranks from srun and mpirun])
-DPT_OPTIONAL([SLURM], [slurm], [slurm], [slurm/slurm.h], [slurm], [slurm_load_job],
-             [libslurm-dev], [time limits and requeueing without scontrol])
-# Slurm changes its calls between releases, and scontrol can stand in for the helper.
-AS_IF([test $dpt_found = yes], [
-  AC_MSG_CHECKING([whether dpt-slurm compiles with this libslurm])
-  $CC -c $CPPFLAGS $SLURM_CFLAGS -Werror "$srcdir/src/dpt-slurm/main.c" -o conftest.o \
-      >&AS_MESSAGE_LOG_FD 2>&1 || dpt_found=no
-  AC_MSG_RESULT([$dpt_found])
-  AS_IF([test $dpt_found = no], [AC_MSG_WARN([this libslurm does not suit dpt-slurm, so dpt will use scontrol])])])
-AM_CONDITIONAL([BUILD_SLURM_HELPER], [test $dpt_found = yes])
+DPT_SLURM
 DPT_CUDA
 DPT_OPTIONAL([HDF5], [hdf5], [hdf5 hdf5-serial], [hdf5.h], [hdf5], [H5Fopen],
              [libhdf5-dev], [HDF5 and .h5ad sources])
@@ -57,8 +47,12 @@ DPT_OPTIONAL([PNG], [png], [libpng], [png.h], [png], [png_read_info],
 DPT_OPTIONAL([NIFTI], [nifti], [nifti2], [nifti2_io.h], [nifti2], [nifti_image_read],
              [libnifti2-dev and libniftiio-dev], [NIfTI sources], [nifti])
 DPT_PROTOBUF_C
+AC_DEFINE_UNQUOTED([DPT_BUILT_WITH], ["$dpt_built_with"], [The packages, each after a space.])
+AC_DEFINE_UNQUOTED([DPT_BUILT_WITHOUT], ["$dpt_built_without"], [And those that were left out.])
+
 DPT_OPTIONAL([CMOCKA], [cmocka], [cmocka], [stdio.h], [cmocka], [_cmocka_run_group_tests],
              [libcmocka-dev], [unit tests])
+DPT_MODULES
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -24,7 +24,7 @@ dpt_ckpt_SOURCES = $(cli_sources) \
     src/dpt-ckpt/plot.c
 dpt_ckpt_LDADD = lib/libdpt.a $(base_libs) $(recipe_libs)
 
-if BUILD_SLURM_HELPER
+if HAVE_SLURM
 pkglibexec_PROGRAMS = dpt-slurm
 dpt_slurm_SOURCES = src/dpt-slurm/main.c
 dpt_slurm_LDADD = $(SLURM_LIBS)

@@ -9,6 +9,6 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-launch=(srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK")
+launch=(srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK")
 best=$("${launch[@]}" dpt-train -o runs/volumes-full full.ini "$@")
 "${launch[@]}" dpt-eval "$best" volumes/valid

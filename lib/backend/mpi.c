@@ -1,3 +1,5 @@
+#include "config.h"
+
 #include "backend/transport.h"
 
 #include "backend/mpi_sums.h"
@@ -27,7 +29,7 @@ dpt_error *dpt_mpi_open(const dpt_job *job)
     if (rank != job->rank || size != job->ranks) {
         MPI_Finalize();
         return dpt_fail("the launcher made this rank %d of %d, but MPI sees rank %d of %d; "
-                        "build dpt with an MPI that supports PMIx",
+                        "try 'srun --mpi=" DPT_SRUN_MPI "', or the mpirun of the MPI that dpt was built with",
                         job->rank, job->ranks, rank, size);
     }
     return NULL;

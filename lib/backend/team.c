@@ -57,6 +57,17 @@ dpt_error *dpt_team_connect(dpt_team *team, const dpt_transport *transport)
     return share_cores(team);
 }
 
+#ifdef HAVE_MPI
+static bool starts_mpi(dpt_launcher launcher)
+{
+#ifdef HAVE_MPI_OVER_PMI
+    return launcher == DPT_BY_PMIX || launcher == DPT_BY_PMI;
+#else
+    return launcher == DPT_BY_PMIX;
+#endif
+}
+#endif
+
 dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team)
 {
     int timeout = dpt_environment_number("DPT_TIMEOUT", 0);
@@ -66,13 +77,13 @@ dpt_error *dpt_team_join(dpt_pool *pool, dpt_team *team)
     DPT_TRY(dpt_pool_child(pool, &team->pool));
     DPT_TRY(team->job.ranks > 1 ? dpt_watchdog_start(pool, &team->job, team->timeout) : NULL);
 #ifdef HAVE_MPI
-    if (team->job.ranks > 1 && team->job.launcher == DPT_BY_PMIX) {
+    if (team->job.ranks > 1 && starts_mpi(team->job.launcher)) {
         DPT_WAITING();
         DPT_TRY(dpt_mpi_open(&team->job));
         team->transport = &dpt_mpi;
         /* Open MPI crashes on a message that comes while it starts, and Slurm may let a rank
          * through the barrier that should prevent that. */
-        DPT_TRY(dpt_job_await_ranks());
+        DPT_TRY(team->job.launcher == DPT_BY_PMIX ? dpt_job_await_ranks() : NULL);
         return dpt_team_connect(team, &dpt_mpi);
     }
 #endif
@@ -129,14 +140,16 @@ dpt_error *dpt_team_check_whole(dpt_team *team)
     if (team->size == ranks) {
         return NULL;
     }
-    return dpt_team_all_know(
-        team,
-        team->job.launcher == DPT_BY_PMIX
-            ? dpt_fail_usage("%d ranks were started, but this dpt was built without MPI", ranks)
-            : dpt_fail_usage("%d ranks were started without PMIx, so on CPUs they cannot reach "
-                             "each other; start them with 'srun --mpi=pmix', with mpirun or "
-                             "with -n %d",
-                             ranks, ranks));
+#ifdef HAVE_MPI
+    dpt_error *error = dpt_fail_usage(
+        "%d ranks were started without PMIx, so on CPUs they cannot reach each other; start "
+        "them with 'srun --mpi=" DPT_SRUN_MPI "', with mpirun or with -n %d",
+        ranks, ranks);
+#else
+    dpt_error *error = dpt_fail_usage(
+        "%d ranks were started, but this dpt was built without MPI; configure it --with-mpi", ranks);
+#endif
+    return dpt_team_all_know(team, error);
 }
 
 int dpt_team_leave(dpt_team *team, dpt_error *error)

@@ -142,7 +142,7 @@ void dpt_job_abort(const dpt_job *job, int status)
     }
 #endif
     (void)status;
-    if (job->launcher == DPT_BY_SRUN || job->launcher == DPT_BY_PMIX) {
+    if (job->launcher != DPT_BY_VARIABLES && job->launcher != DPT_BY_NONE) {
         dpt_slurm_kill_step();
     }
 }
@@ -152,8 +152,8 @@ void dpt_job_warn_if_alone(const dpt_job *job)
     int tasks =
         dpt_environment_number("SLURM_NTASKS", dpt_environment_number("SLURM_JOB_NUM_NODES", 1));
     if (job->launcher == DPT_BY_NONE && tasks > 1) {
-        dpt_warn("this job has %d tasks, but only one rank runs; put 'srun --mpi=pmix' before the "
-                 "command",
+        dpt_warn("this job has %d tasks, but only one rank runs; put 'srun --mpi=" DPT_SRUN_MPI
+                 "' before the command",
                  tasks);
     }
 }

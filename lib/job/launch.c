@@ -1,3 +1,5 @@
+#include "config.h"
+
 #include "job/launch.h"
 
 #include "base/file.h"
@@ -36,6 +38,13 @@ static const struct {
     {"OMPI_MCA_btl_vader_single_copy_mechanism", "none", true}, /* containers often forbid it */
     {"OMPI_MCA_oob_tcp_if_include", "lo", true},
 };
+
+/* GPU ranks need only the launcher. */
+#ifdef HAVE_MPI
+static const char advice_without_mpi[] = "";
+#else
+static const char advice_without_mpi[] = "; ranks on CPUs also need dpt configured --with-mpi";
+#endif
 
 static volatile sig_atomic_t child;
 static volatile sig_atomic_t interrupts;
@@ -112,8 +121,8 @@ static dpt_error *run(char **command, int *status)
     close(failure_pipe[0]);
     if (!started) {
         return dpt_fail("-n needs %s, which does not start: %s; load the MPI module, or name the "
-                        "launcher in DPT_MPIRUN",
-                        command[0], strerror(cause));
+                        "launcher in DPT_MPIRUN%s",
+                        command[0], strerror(cause), advice_without_mpi);
     }
     static const int stops[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2};
     for (int i = 0; i < DPT_COUNT(stops); i++) {
@@ -142,7 +151,7 @@ dpt_error *dpt_launch(int ranks, int argc, char **argv, int *status)
     DPT_TRY(DPT_NEW(scratch, command, argc + 4));
     char *named = getenv("DPT_MPIRUN");
     dpt_phrase count = dpt_phrase_of("%d", ranks);
-    command[0] = named ? named : "mpirun";
+    command[0] = named ? named : DPT_MPIRUN;
     command[1] = "-n";
     command[2] = count.text;
     command[3] = self;

@@ -6,9 +6,9 @@ static const dpt_variables variables[DPT_BY_NONE] = {
     [DPT_BY_PMIX] = {"PMIX_NAMESPACE", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE",
                      "OMPI_COMM_WORLD_LOCAL_RANK"},
     [DPT_BY_VARIABLES] = {"WORLD_SIZE", "RANK", "WORLD_SIZE", "LOCAL_RANK"},
+    [DPT_BY_PMI] = {"PMI_SIZE", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
     [DPT_BY_SRUN] = {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS",
                      "SLURM_LOCALID"},
-    [DPT_BY_OTHER_MPI] = {"PMI_SIZE", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
 };
 
 dpt_launcher dpt_job_launcher(void)

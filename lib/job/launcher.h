@@ -5,8 +5,8 @@
 typedef enum dpt_launcher {
     DPT_BY_PMIX,      /* srun --mpi=pmix or mpirun */
     DPT_BY_VARIABLES, /* RANK and WORLD_SIZE */
-    DPT_BY_SRUN,      /* without PMIx */
-    DPT_BY_OTHER_MPI, /* an mpiexec that speaks the older PMI */
+    DPT_BY_PMI,       /* srun --mpi=pmi2 or MPICH's mpiexec */
+    DPT_BY_SRUN,      /* with neither */
     DPT_BY_NONE,
 } dpt_launcher;
 

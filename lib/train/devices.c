@@ -45,8 +45,8 @@ static dpt_error *use_cpus(dpt_team *team, dpt_backend *backend, const dpt_recip
     if (trains && recipe->train.precision == DPT_IN_TF32) {
         dpt_note("train.precision is tf32, but CPUs compute in fp32");
     } else if (trains && lacking > 0) {
-        dpt_note("train.precision is bf16, but %s compute in fp32; bf16 needs oneDNN and a "
-                 "processor with AVX512-BF16",
+        dpt_note("train.precision is bf16, but %s compute in fp32; bf16 needs oneDNN "
+                 "(--with-onednn) and a processor with AVX512-BF16",
                  lacking < team->size ? "some CPUs" : "CPUs");
     }
     return NULL;

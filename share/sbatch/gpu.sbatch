@@ -12,4 +12,4 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" dpt-train "$@"
+srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" dpt-train "$@"

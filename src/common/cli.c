@@ -10,7 +10,7 @@
 #include <string.h>
 
 static const cli_option help_option = {.name = "help", .letter = 'h', .help = "print this help"};
-static const cli_option version_option = {.name = "version", .help = "print the version"};
+static const cli_option version_option = {.name = "version", .help = "print the version and the packages built in"};
 
 /* A command's options one by one, then NULL. */
 static const cli_option *option_at(const cli_command *command, int index)
@@ -59,6 +59,12 @@ static void print_tool_help(const char *tool, const cli_command *const *commands
         printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
     }
     printf("\n'%s COMMAND --help' has the options. The manual is %s(1).\n", tool, tool);
+}
+
+static void print_version(const char *tool)
+{
+    printf("%s %s\nbuilt with:%s\nbuilt without:%s\n", tool, PACKAGE_VERSION, DPT_BUILT_WITH,
+           DPT_BUILT_WITHOUT);
 }
 
 static dpt_error *set_option(const cli_option *option, const char *text)
@@ -125,7 +131,7 @@ static dpt_error *take_option(const char *tool, cli_call *call, int *next)
         if (option == &help_option) {
             print_command_help(tool, call->command);
         } else {
-            printf("%s %s\n", tool, PACKAGE_VERSION);
+            print_version(tool);
         }
         call->command = NULL;
         return NULL;
@@ -180,7 +186,7 @@ dpt_error *cli_parse(const char *tool, const cli_command *const *commands, int c
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
         print_tool_help(tool, commands, count);
     } else if (strcmp(word, "--version") == 0) {
-        printf("%s %s\n", tool, PACKAGE_VERSION);
+        print_version(tool);
     } else if (*word) {
         return dpt_fail_usage("there is no command '%s'; %s", word, dpt_hint_phrase(&hint).text);
     } else {

@@ -33,7 +33,8 @@ lacking() {
 needs_package() {
     local package
     for package; do
-        grep -q "define HAVE_$package 1" "$DPT_BUILD/config.h" || lacking "built without $package"
+        "$DPT_BUILD/dpt-shard" --version | grep -qiw "^built with:.* ${package/_/-}" ||
+            lacking "built without $package"
     done
 }
 

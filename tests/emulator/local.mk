@@ -58,8 +58,5 @@ check-cuda-emulator gpu-bundle rehearse-gpu-check:
 	@echo "this build has no CUDA backend; configure's summary says why" >&2; exit 1
 endif
 
-clean-local:
-	rm -rf gpu-bundle gpu-bundle.build gpu-bundle.tar.gz
-
 PHONY_TARGETS += check-cuda-emulator emulator-mutant gpu-bundle print-kernel-flags \
     rehearse-gpu-check

@@ -17,7 +17,7 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-import models
+import dpt_models as models
 import numpy as np
 import torch
 import torch.distributed as dist

@@ -1,0 +1,15 @@
+#!/bin/bash
+# Trains full.ini on the data set ./cells. It requeues itself until it is finished.
+#SBATCH --job-name=cells
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=2
+#SBATCH --cpus-per-task=4
+#SBATCH --time=04:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+
+launch=(srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK")
+best=$("${launch[@]}" dpt-train -o runs/cells-full full.ini "$@")
+"${launch[@]}" dpt-eval --embed runs/cells-full/embedding.csv "$best" cells
+dpt-ckpt export --only encoder. -o runs/cells-full/encoder.safetensors "$best"

@@ -1,0 +1,1 @@
+../../share/python/dpt_onnx.py
