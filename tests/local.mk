@@ -2,11 +2,11 @@ unit_tests = tests/unit/test_augment tests/unit/test_calendar \
     tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
     tests/unit/test_optimizer tests/unit/test_order tests/unit/test_stages \
     tests/unit/test_lanes tests/unit/test_storage
-bats_tests = tests/cli/data.bats tests/cli/eval.bats tests/cli/images.bats \
-    tests/cli/kernels.bats \
-    tests/cli/manual.bats tests/cli/molecules.bats tests/cli/ranks.bats tests/cli/sdf.bats \
-    tests/cli/large.bats tests/cli/packing.bats tests/cli/resume.bats tests/cli/saving.bats \
-    tests/cli/shard.bats tests/cli/sources.bats tests/cli/train.bats \
+bats_tests = tests/cli/completion.bats tests/cli/data.bats tests/cli/eval.bats \
+    tests/cli/examples.bats tests/cli/images.bats tests/cli/kernels.bats tests/cli/large.bats \
+    tests/cli/layers.bats tests/cli/manual.bats tests/cli/molecules.bats tests/cli/packing.bats \
+    tests/cli/ranks.bats tests/cli/resume.bats tests/cli/saving.bats tests/cli/sdf.bats \
+    tests/cli/shard.bats tests/cli/sources.bats tests/cli/stored.bats tests/cli/train.bats \
     tests/cluster/srun.bats
 
 LDADD = lib/libdpt.a $(engine_libs) $(CMOCKA_LIBS)
@@ -53,7 +53,17 @@ BATS_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-drive
 EXTRA_DIST += $(bats_tests) $(queue_tests) \
     tests/cli/helpers.bash tests/cluster/jobs.bash tests/cluster/lab.bash tests/cluster/slurm-lab \
     tests/on-loopback tests/cli/odd.sdf tests/fuzz/run tests/fuzz/seeds.py tests/peer \
-    tests/recipes
+    tests/recipes tests/fixtures tests/install tests/manual
+
+run_bats = $(srcdir)/tests/on-loopback bats --print-output-on-failure
+
+installcheck-local:
+	DPT_BUILD='$(bindir)' DPT_BUILD_TREE='$(abs_builddir)' DPT_MODULEFILES='$(modulefilesdir)' \
+	    DPT_SRUN_MPI='$(SRUN_MPI_TYPE)' $(run_bats) $(srcdir)/tests/install/installed.bats
+
+check-variants: all dist
+	DPT_BUILD='$(abs_builddir)' DPT_TARBALL='$(abs_builddir)/$(distdir).tar.gz' \
+	    $(run_bats) $(srcdir)/tests/install/variants.bats
 
 # PyTorch lives in an environment of its own, which several builds can share.
 PEER_ENV = $(abs_builddir)/peer-env
@@ -76,6 +86,9 @@ endif
 check-peer: all peer-env
 	$(MAKE) $(AM_MAKEFLAGS) tests/peer/run_onnx $(peer_emulator)
 	$(peer_python) -m pytest -q -n auto --maxprocesses 4 -p no:cacheprovider $(srcdir)/tests/peer
+
+check-manual: all peer-env
+	$(peer_variables) PYTHON='$(PEER_ENV)/bin/python' $(run_bats) $(srcdir)/tests/manual
 
 EXTRA_PROGRAMS += tests/peer/peak
 tests_peer_peak_CFLAGS = $(AM_CFLAGS) -march=native -ffp-contract=fast
@@ -105,4 +118,5 @@ FUZZ_SECONDS = 600
 fuzz: all peer-env
 	$(peer_variables) $(srcdir)/tests/fuzz/run '$(PEER_ENV)/bin/python' $(FUZZ_SECONDS) $(TARGETS)
 
-PHONY_TARGETS += check-queue peer-env check-peer without-avx512 bench bench-scale fuzz
+PHONY_TARGETS += check-queue check-variants peer-env check-peer check-manual without-avx512 bench \
+    bench-scale fuzz

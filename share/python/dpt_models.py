@@ -181,7 +181,7 @@ class PairAttentionLayer(nn.Module):
 
 
 class GraphTransformer(nn.Module):
-    """Molecules to one number. Token 0 is a learned virtual atom; molecules.py has the features."""
+    """Molecules to numbers. Token 0 is a learned virtual atom. dpt-shard dump writes the inputs."""
 
     ATOM_CATEGORIES = (119, 9, 7, 2)  # atomic number, degree, formal charge + 3, in a ring
     PAIR_CATEGORIES = (5, 17)  # bond type (0: none), hops

@@ -74,15 +74,3 @@ total() { dpt-shard pack "x=$1" | dpt-shard dump --field x | tail -n +2 | tr , '
     dpt-shard pack "x=$stem.sdf.gz" "y=$stem.csv:gap" | dpt-shard split --valid 0.2 -o molecules
     learn molecules molecules/valid '.mae <= 0.0121' last
 }
-
-@test "the examples run on synthetic data" {
-    needs_package MPI
-    examples=$BATS_TEST_DIRNAME/../../examples
-    timeout 600 "$examples/volumes/run" train.epochs=1 | holds '.samples == 40 and .mae > 0'
-    timeout 600 "$examples/radar/run" train.steps=3 | holds '.samples == 142 and has("csi")'
-    timeout 600 "$examples/molecules/run" | holds '.samples == 800 and .r2 > 0.6'
-    for name in volumes radar molecules; do
-        [[ -s $name-curves.svg ]]
-        dpt-train --dry-run -o full "$examples/$name/full.ini"
-    done
-}

@@ -1,4 +1,4 @@
-# Shared by the bats files. DPT_BUILD names the build directory.
+# Shared by the bats files. DPT_BUILD names the directory that has the tools.
 # shellcheck disable=SC2154 # bats' run sets status, output and stderr
 bats_require_minimum_version 1.5.0
 
@@ -30,11 +30,14 @@ lacking() {
     return 1
 }
 
+has_package() {
+    "$DPT_BUILD/dpt-shard" --version | grep -qiw "^built with:.* ${1/_/-}"
+}
+
 needs_package() {
     local package
     for package; do
-        "$DPT_BUILD/dpt-shard" --version | grep -qiw "^built with:.* ${package/_/-}" ||
-            lacking "built without $package"
+        has_package "$package" || lacking "built without $package"
     done
 }
 

@@ -31,3 +31,27 @@ manual=$BATS_TEST_DIRNAME/../../man
     dpt-shard synth --samples 600 jets | dpt-shard split --valid 0.2 -o jets
     same "$(dpt-train example.ini)" runs/example/best.ckpt
 }
+
+@test "each tool's page has the usual sections" {
+    for tool in dpt-shard dpt-train dpt-eval dpt-ckpt; do
+        same "$(sed -n 's/^\.Sh //p' "$manual/$tool.1" | grep -v LIMITS | xargs)" \
+            "NAME SYNOPSIS DESCRIPTION SIGNALS ENVIRONMENT FILES EXIT STATUS EXAMPLES SEE ALSO"
+    done
+}
+
+@test "the manual has every variable of dpt's own that a user may set" {
+    variables=$(grep -r -h -o -E '"DPT_[A-Z_]+"' "$manual"/../{lib,src} | tr -d '"' | sort -u)
+    [[ $variables == *DPT_TIMEOUT* ]]
+    # -n sets this one for its ranks.
+    same "$(grep -h -o -E '^\.It Ev DPT_[A-Z_]+' "$manual"/* | cut -d' ' -f3 | sort -u)" \
+        "$(grep -v DPT_LAUNCHER_COLUMNS <<<"$variables")"
+}
+
+@test "--version names the release, and each package as built in or left out" {
+    for tool in dpt-shard dpt-train dpt-eval dpt-ckpt; do
+        run -0 "$tool" --version
+        [[ ${lines[0]} =~ ^$tool\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
+        same "$(sed -n -E 's/^built with(out)?://p' <<<"$output" | xargs -n1 | sort | xargs)" \
+            "cuda hdf5 isal libcsv lzf mpi netcdf nifti onednn pmix png protobuf-c slurm zip"
+    done
+}

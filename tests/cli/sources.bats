@@ -104,7 +104,7 @@ packed() { dpt-shard pack "$@" | dpt-shard dump; }
     printf '%%%%MatrixMarket matrix coordinate integer general\n%%\n3 2 3\n3 2 7\n1 1 5\n2 2 1\n' \
         >tenx/matrix.mtx
     same "$(packed x=tenx)" $'CD4,CD8,CD4-1,id\n5,0,0,AAC-1\n0,1,7,AAG-1'
-    if grep -q "define HAVE_LIBCSV" "$DPT_BUILD/config.h"; then
+    if has_package LIBCSV; then
         printf 'barcode,kind\nAAG-1,B\nAAC-1,T\n' >turned.csv
         refuses 1 "'AAG-1' is sample 2 of tenx but sample 1 of turned.csv" \
             dpt-shard pack -o a x=tenx label=turned.csv:kind
