@@ -12,6 +12,7 @@
 enum { BAR_WIDTH = 16, MOST_LINES_PER_EPOCH = 10 };
 static const double bar_interval = 0.1;
 static const double line_interval = 10;
+static const double terms_decay = 0.99;
 
 dpt_display dpt_display_start(const dpt_progress *progress, const dpt_recipe *recipe)
 {
@@ -51,19 +52,35 @@ static dpt_phrase scores_phrase(const dpt_metrics *metrics, const dpt_scores *sc
     return phrase;
 }
 
-/* With a teacher these are the loss's terms. A narrow terminal has no room for their names. */
+/* A narrow terminal has no room for their names. */
+static dpt_phrase terms_phrase(const dpt_display *display, const double *terms, double divisor)
+{
+    return dpt_phrase_of(display->columns && display->columns < 110
+                             ? "s %.3g, t %.3g, d %.3g"
+                             : "student %.3g, teacher %.3g, distill %.3g",
+                         terms[0] / divisor, terms[1] / divisor, terms[2] / divisor);
+}
+
+/* With a teacher these are the loss's terms. */
 static dpt_phrase means_phrase(const dpt_display *display, const dpt_tally *epoch)
 {
     dpt_scores scores = dpt_tally_scores(epoch);
     int first = dpt_metrics_find(epoch->metrics, DPT_LOSS_TERM);
-    if (first < 0) {
-        return scores_phrase(epoch->metrics, &scores, false);
+    return first < 0 ? scores_phrase(epoch->metrics, &scores, false)
+                     : terms_phrase(display, scores.values + first, 1);
+}
+
+static void follow_terms(dpt_display *display, const dpt_tally *step)
+{
+    int first = dpt_metrics_find(step->metrics, DPT_LOSS_TERM);
+    dpt_scores scores = first < 0 ? (dpt_scores){0} : dpt_tally_scores(step);
+    if (first < 0 || isnan(scores.values[first])) {
+        return;
     }
-    const double *terms = scores.values + first;
-    return dpt_phrase_of(display->columns && display->columns < 110
-                             ? "s %.3g, t %.3g, d %.3g"
-                             : "student %.3g, teacher %.3g, distill %.3g",
-                         terms[0], terms[1], terms[2]);
+    for (int i = 0; i < DPT_LOSS_TERMS; i++) {
+        display->recent_terms[i] = terms_decay * display->recent_terms[i] + scores.values[first + i];
+    }
+    display->recent_steps = terms_decay * display->recent_steps + 1;
 }
 
 static dpt_phrase pace_phrase(const dpt_display *display)
@@ -110,13 +127,16 @@ static bool is_due(const dpt_display *display)
            !dpt_ends_epoch(progress);
 }
 
-void dpt_display_step(dpt_display *display, const dpt_tally *epoch, int64_t samples)
+void dpt_display_step(dpt_display *display, const dpt_tally *step, const dpt_tally *epoch)
 {
-    display->samples += samples;
+    display->samples += (int64_t)step->sums[DPT_SUM_OF_SAMPLES];
+    follow_terms(display, step);
     if (!is_due(display)) {
         return;
     }
-    dpt_phrase means = means_phrase(display, epoch);
+    dpt_phrase means = display->recent_steps > 0
+                           ? terms_phrase(display, display->recent_terms, display->recent_steps)
+                           : means_phrase(display, epoch);
     display->shown_at = dpt_now();
     display->shown_step = display->progress->step;
     if (display->columns) {

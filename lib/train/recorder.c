@@ -81,7 +81,7 @@ dpt_error *dpt_record_step(dpt_recorder *recorder, const dpt_tally *step, const 
     }
     const dpt_checkpoint *state = &recorder->trainer->state;
     int64_t done = state->progress.step;
-    dpt_display_step(&recorder->display, epoch, (int64_t)step->sums[DPT_SUM_OF_SAMPLES]);
+    dpt_display_step(&recorder->display, step, epoch);
     if (done % state->setup.recipe.log.every == 0) {
         double now = dpt_now();
         double seconds = (now - recorder->logged_at) / (double)(done - recorder->logged_step);

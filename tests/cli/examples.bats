@@ -72,3 +72,13 @@ rates() {
         holds -s 'all(has("pod", "far", "csi", "miss_rate"))' full/metrics.jsonl
     done
 }
+
+@test "molecules: the bar has running means of the three terms, which reach across epochs" {
+    molecule_problem
+    meddled PAUSE_MS=120 DPT_LAUNCHER_COLUMNS=200 dpt-train -o run molecules.ini train.steps=7 2>err
+    shown=$(grep -a -o '100% student [^;]*' err | tail -1 | grep -o '[0-9][0-9.e-]*' | tail -3 | paste -s -d,)
+    # shellcheck disable=SC2016 # jq's variables
+    holds -s --argjson shown "[$shown]" 'map(select(.split == "train") | [.loss_student, .loss_teacher, .loss_distill, 1])
+        | reduce .[] as $step ([0, 0, 0, 0]; [., $step] | transpose | map(0.99 * .[0] + .[1]))
+        | [range(3) as $i | .[$i] / .[3] / $shown[$i] - 1 | fabs] | max < 0.006' run/metrics.jsonl
+}
