@@ -27,7 +27,7 @@ _dpt() {
         fi
     fi
     if [[ -n $offers ]]; then
-        :
+        : # the commands
     elif [[ ${key:-$before} == --device ]]; then
         offers='auto cpu cuda'
     elif [[ $word == -* ]]; then

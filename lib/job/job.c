@@ -3,7 +3,6 @@
 #include "job/job.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "job/slurm.h"
 
 #include <stdio.h>

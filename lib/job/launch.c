@@ -2,9 +2,9 @@
 
 #include "job/launch.h"
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "job/job.h"
 #include "job/signals.h"
 
 #include <errno.h>
@@ -74,9 +74,8 @@ static dpt_error *set_environment(void)
 {
     bool set = setenv(columns_variable, dpt_phrase_of("%d", dpt_terminal_columns()).text, 1) == 0;
     /* Launchers that share the top of their files fail when one removes it as another starts. */
-    const char *temporary = getenv("TMPDIR");
     dpt_phrase top =
-        dpt_phrase_of("%s/ompi.dpt.%d.%d", temporary && *temporary ? temporary : "/tmp",
+        dpt_phrase_of("%s/ompi.dpt.%d.%d", dpt_temporary_directory(),
                       (int)getuid(), (int)getpid());
     bool on_one_node = dpt_environment_number("SLURM_JOB_NUM_NODES", 1) == 1;
     if (on_one_node && !getenv("OMPI_MCA_orte_tmpdir_base")) {

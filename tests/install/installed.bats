@@ -5,7 +5,7 @@ load ../cli/helpers
 load ../cluster/lab
 
 lmod=${LMOD_PKG:-/usr/share/lmod/lmod}/init/bash
-modules=/usr/share/modules/init/bash
+modules=${DPT_MODULES_HOME:-/usr/share/modules}/init/bash
 
 setup() {
     [[ $DPT_MODULEFILES != no ]] || skip "no modulefile is installed"
