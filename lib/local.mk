@@ -57,20 +57,20 @@ lib_libdpt_a_SOURCES += \
 endif
 
 lib_libdpt_a_SOURCES += \
-    lib/data/augment.c lib/data/augment.h lib/data/batch.c lib/data/batch.h lib/data/census.c \
-    lib/data/census.h lib/data/dataset.c lib/data/dataset.h lib/data/digest.c lib/data/digest.h \
-    lib/data/dump.c lib/data/dump.h lib/data/features.c lib/data/features.h lib/data/feed.c \
-    lib/data/feed.h lib/data/fit.c lib/data/fit.h lib/data/join.c lib/data/join.h \
-    lib/data/lanes.c lib/data/lanes.h lib/data/loader.c lib/data/loader.h lib/data/match.c \
-    lib/data/match.h lib/data/molecule.c lib/data/molecule.h lib/data/order.c lib/data/order.h \
-    lib/data/packer.c lib/data/packer.h lib/data/padded.c lib/data/padded.h lib/data/paged.c \
-    lib/data/paged.h lib/data/pager.c lib/data/pager.h lib/data/pages.c lib/data/pages.h \
-    lib/data/reader.c lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c \
-    lib/data/shard.h lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h \
-    lib/data/stream.c lib/data/stream.h lib/data/synth.c lib/data/synth.h \
-    lib/data/synth_molecule.c lib/data/timeline.c lib/data/timeline.h lib/data/transform.c \
-    lib/data/transform.h lib/data/windows.c lib/data/windows.h lib/data/writer.c \
-    lib/data/writer.h
+    lib/data/augment.c lib/data/augment.h lib/data/batch.c lib/data/batch.h lib/data/cell.c \
+    lib/data/cell.h lib/data/census.c lib/data/census.h lib/data/dataset.c lib/data/dataset.h \
+    lib/data/digest.c lib/data/digest.h lib/data/dump.c lib/data/dump.h lib/data/features.c \
+    lib/data/features.h lib/data/feed.c lib/data/feed.h lib/data/field.c lib/data/field.h \
+    lib/data/fit.c lib/data/fit.h lib/data/join.c lib/data/join.h lib/data/lanes.c \
+    lib/data/lanes.h lib/data/loader.c lib/data/loader.h lib/data/match.c lib/data/match.h \
+    lib/data/molecule.c lib/data/molecule.h lib/data/order.c lib/data/order.h lib/data/packer.c \
+    lib/data/packer.h lib/data/padded.c lib/data/padded.h lib/data/paged.c lib/data/paged.h \
+    lib/data/pager.c lib/data/pager.h lib/data/pages.c lib/data/pages.h lib/data/reader.c \
+    lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c lib/data/shard.h \
+    lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h lib/data/stream.c \
+    lib/data/stream.h lib/data/synth.c lib/data/synth.h lib/data/synth_molecule.c \
+    lib/data/timeline.c lib/data/timeline.h lib/data/transform.c lib/data/transform.h \
+    lib/data/windows.c lib/data/windows.h lib/data/writer.c lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
     lib/import/cells.c lib/import/cells.h lib/import/choice.c lib/import/choice.h \

@@ -125,7 +125,7 @@ static dpt_error *add_cells(dpt_buffer *row, const dpt_field *field, dpt_cell ce
         return dpt_csv_text(row, cell.values, (size_t)cell.count);
     }
     if (field->classes.count) {
-        int64_t code = (int64_t)dpt_element(DPT_I64, cell.values, 0);
+        int64_t code = dpt_cell_class(cell);
         const char *name = code < 0 ? "" : field->classes.items[code];
         return dpt_csv_text(row, name, strlen(name));
     }

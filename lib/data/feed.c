@@ -46,7 +46,7 @@ static dpt_error *take_cell(dpt_feed *feed, dpt_cell cell, int steps)
     sample->count = cell.count;
     sample->sparse = cell.indices != NULL;
     if (feed->form->field.classes.count) {
-        double code = dpt_element(DPT_I64, cell.values, 0);
+        int64_t code = dpt_cell_class(cell);
         sample->values[0] = code < 0 ? NAN : (float)code;
     } else {
         memcpy(sample->values, cell.values, (size_t)cell.count * sizeof(float));

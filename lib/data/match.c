@@ -172,7 +172,7 @@ static dpt_error *adapt_class(dpt_adapter *adapter, dpt_cell *cell)
         adapter->code =
             dpt_names_find_bytes(&adapter->to.classes, cell->values, (size_t)cell->count);
     } else {
-        int64_t code = (int64_t)dpt_element(DPT_I64, cell->values, 0);
+        int64_t code = dpt_cell_class(*cell);
         adapter->code = code < 0 ? -1 : adapter->positions[code];
         if (code >= 0 && adapter->code < 0) {
             return dpt_fail("%s has the class '%s', which is not among %s", adapter->from.name,

@@ -87,7 +87,7 @@ dpt_error *dpt_cell_check(const dpt_field *field, dpt_cell cell)
         return dpt_fail("field %s has a damaged molecule", field->name);
     }
     if ((field->layout == DPT_SPARSE && !indices_fit(cell, field->shape.size[0])) ||
-        (field->classes.count && !is_class(field, integer_at(cell.values, 0)))) {
+        (field->classes.count && !is_class(field, dpt_cell_class(cell)))) {
         return dpt_fail("field %s has a position out of range", field->name);
     }
     return NULL;
