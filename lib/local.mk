@@ -13,11 +13,11 @@ lib_libdpt_a_SOURCES += \
     lib/base/thread.h lib/base/ticker.c lib/base/ticker.h lib/base/vector.h
 
 lib_libdpt_a_SOURCES += \
-    lib/format/chart.c lib/format/chart.h lib/format/chart_svg.c lib/format/chart_text.c \
-    lib/format/csv.c lib/format/csv.h lib/format/events.c lib/format/events.h lib/format/gzip.c \
-    lib/format/gzip.h lib/format/inflate.c lib/format/inflate.h lib/format/json.c \
-    lib/format/json.h lib/format/npy.c lib/format/npy.h lib/format/safetensors.c \
-    lib/format/safetensors.h lib/format/unicode.c lib/format/unicode.h
+    lib/format/chart.h lib/format/chart_ruler.c lib/format/chart_ruler.h lib/format/chart_svg.c \
+    lib/format/chart_text.c lib/format/csv.c lib/format/csv.h lib/format/events.c \
+    lib/format/events.h lib/format/gzip.c lib/format/gzip.h lib/format/inflate.c \
+    lib/format/inflate.h lib/format/json.c lib/format/json.h lib/format/npy.c lib/format/npy.h \
+    lib/format/safetensors.c lib/format/safetensors.h lib/format/unicode.c lib/format/unicode.h
 
 lib_libdpt_a_SOURCES += \
     lib/job/cores.c lib/job/cores.h lib/job/deadline.c lib/job/deadline.h lib/job/devices.c \
@@ -64,13 +64,13 @@ lib_libdpt_a_SOURCES += \
     lib/data/fit.c lib/data/fit.h lib/data/join.c lib/data/join.h lib/data/lanes.c \
     lib/data/lanes.h lib/data/loader.c lib/data/loader.h lib/data/match.c lib/data/match.h \
     lib/data/molecule.c lib/data/molecule.h lib/data/order.c lib/data/order.h lib/data/packer.c \
-    lib/data/packer.h lib/data/padded.c lib/data/padded.h lib/data/paged.c lib/data/paged.h \
-    lib/data/pager.c lib/data/pager.h lib/data/pages.c lib/data/pages.h lib/data/reader.c \
-    lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c lib/data/shard.h \
-    lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h lib/data/stream.c \
-    lib/data/stream.h lib/data/synth.c lib/data/synth.h lib/data/synth_molecule.c \
-    lib/data/timeline.c lib/data/timeline.h lib/data/transform.c lib/data/transform.h \
-    lib/data/windows.c lib/data/windows.h lib/data/writer.c lib/data/writer.h
+    lib/data/packer.h lib/data/padded.c lib/data/padded.h lib/data/page_cache.c \
+    lib/data/page_cache.h lib/data/paged.c lib/data/paged.h lib/data/pages.c lib/data/pages.h \
+    lib/data/reader.c lib/data/reader.h lib/data/schema.c lib/data/schema.h lib/data/shard.c \
+    lib/data/shard.h lib/data/split.c lib/data/split.h lib/data/stage.c lib/data/stage.h \
+    lib/data/stream.c lib/data/stream.h lib/data/synth.c lib/data/synth.h \
+    lib/data/synth_molecule.c lib/data/timeline.c lib/data/timeline.h lib/data/transform.c \
+    lib/data/transform.h lib/data/windows.c lib/data/windows.h lib/data/writer.c lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
     lib/import/cells.c lib/import/cells.h lib/import/choice.c lib/import/choice.h \

@@ -1,6 +1,6 @@
 #include "data/paged.h"
 
-#include "data/pager.h"
+#include "data/page_cache.h"
 #include "format/safetensors.h"
 
 enum { MOST_KEPT = 448 << 20, LEAST_KEPT = 16 << 20 };
@@ -10,7 +10,7 @@ typedef dpt_range field_places[DPT_PART_COUNT];
 struct dpt_paged {
     dpt_pool *pool;
     const dpt_dataset *set;
-    dpt_pager *pager;
+    dpt_page_cache *cache;
     int64_t memory;
     field_places **places; /* in each shard's file; NULL until it is first read */
     uint8_t *copies[DPT_PART_COUNT];
@@ -23,7 +23,7 @@ dpt_error *dpt_paged_open(dpt_pool *pool, const dpt_dataset *set, dpt_paged **op
     *opened = paged;
     *paged = (dpt_paged){.pool = pool, .set = set};
     DPT_TRY(DPT_NEW(pool, paged->places, set->shard_count));
-    DPT_TRY(dpt_pager_open(pool, set, &paged->pager));
+    DPT_TRY(dpt_page_cache_open(pool, set, &paged->cache));
     dpt_paged_expect(paged, 1, 1);
     return NULL;
 }
@@ -41,7 +41,7 @@ void dpt_paged_expect(dpt_paged *paged, int64_t places, int64_t span)
     }
     double wanted = LEAST_KEPT + (double)places * pages * DPT_PAGE_BYTES;
     paged->memory = wanted < MOST_KEPT ? (int64_t)wanted : MOST_KEPT;
-    dpt_pager_limit(paged->pager, paged->memory);
+    dpt_page_cache_limit(paged->cache, paged->memory);
 }
 
 int64_t dpt_paged_memory(const dpt_paged *paged)
@@ -58,10 +58,10 @@ static dpt_error *read_header(dpt_paged *paged, int64_t shard)
     uint8_t *header;
     size_t size = 0;
     dpt_safetensors tensors;
-    DPT_TRY(dpt_pager_read(paged->pager, shard, (dpt_range){0, sizeof prefix}, prefix));
+    DPT_TRY(dpt_page_cache_read(paged->cache, shard, (dpt_range){0, sizeof prefix}, prefix));
     DPT_TRY(dpt_safetensors_header_size(prefix, &size));
     DPT_TRY(DPT_NEW(scratch, header, size));
-    DPT_TRY(dpt_pager_read(paged->pager, shard, (dpt_range){0, (int64_t)size}, header));
+    DPT_TRY(dpt_page_cache_read(paged->cache, shard, (dpt_range){0, (int64_t)size}, header));
     DPT_TRY(dpt_safetensors_parse_header(scratch, (dpt_bytes){header, size}, &tensors));
     if (tensors.size != (size_t)entry->pages.plain_bytes) {
         return dpt_fail("damaged: its header and the index differ on its size");
@@ -89,7 +89,7 @@ static dpt_error *copy(dpt_paged *paged, int64_t shard, int field, int part, dpt
     dpt_range bytes = {place.first + elements.first * (int64_t)size,
                        elements.count * (int64_t)size};
     DPT_TRY(DPT_RESERVE(paged->pool, paged->copies[part], bytes.count));
-    return dpt_pager_read(paged->pager, shard, bytes, paged->copies[part]);
+    return dpt_page_cache_read(paged->cache, shard, bytes, paged->copies[part]);
 }
 
 dpt_error *dpt_paged_cell(dpt_paged *paged, int64_t shard, int field, int64_t sample,

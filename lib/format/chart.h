@@ -35,18 +35,4 @@ typedef struct dpt_figure {
 DPT_CHECKED dpt_error *dpt_figure_as_text(const dpt_figure *figure, int columns, dpt_buffer *text);
 DPT_CHECKED dpt_error *dpt_figure_as_svg(const dpt_figure *figure, dpt_buffer *text);
 
-/* For those two. Values that span a wide range get a logarithmic scale. */
-enum { DPT_MOST_TICKS = 16 };
-
-typedef struct dpt_ruler {
-    double least, most; /* logarithms, on such a scale */
-    bool logarithmic;
-    double ticks[DPT_MOST_TICKS];
-    int tick_count;
-} dpt_ruler;
-
-void dpt_chart_rulers(const dpt_figure *figure, const dpt_chart *chart, dpt_ruler *x, dpt_ruler *y);
-/* From 0 to 1. */
-double dpt_ruler_place(const dpt_ruler *ruler, double value);
-
 #endif

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "format/chart.h"
+#include "format/chart_ruler.h"
 
 #include <string.h>
 

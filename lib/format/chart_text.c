@@ -1,6 +1,6 @@
 /* Plain ASCII, so that a chart survives any terminal and any batch log. */
 #include "base/text.h"
-#include "format/chart.h"
+#include "format/chart_ruler.h"
 
 #include <math.h>
 #include <string.h>

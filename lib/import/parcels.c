@@ -168,7 +168,8 @@ static dpt_error *pack_parcels(struct packing *packing)
     if (packing->helper && sorted && packing->helper >= sorted) {
         return NULL;
     }
-    int64_t found = packing->helper ? 0 : dpt_ledger_count_left(packing->ledger, &packing->parcels);
+    int64_t found =
+        packing->helper ? 0 : dpt_ledger_count_inherited(packing->ledger, &packing->parcels);
     if (found) {
         dpt_note("%s: %" PRId64 " of its %" PRId64 " parcels were packed already",
                  packing->destination.path, found, packing->parcels.units);

@@ -28,7 +28,7 @@ struct dpt_ledger {
     char *presence;
     dpt_holder own;
     dpt_place place;
-    bool was_left;
+    bool was_deserted;
 };
 
 /* Slurm is asked only about one that has missed its heartbeat. */
@@ -128,7 +128,7 @@ static dpt_error *write_file(const char *path, dpt_bytes content)
     return dpt_draft_publish_lightly(draft);
 }
 
-static dpt_error *check_was_left(dpt_ledger *ledger)
+static dpt_error *check_deserted(dpt_ledger *ledger)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names entries;
@@ -140,7 +140,7 @@ static dpt_error *check_was_left(dpt_ledger *ledger)
             break;
         }
     }
-    ledger->was_left = !is_used;
+    ledger->was_deserted = !is_used;
     return NULL;
 }
 
@@ -153,7 +153,7 @@ dpt_error *dpt_ledger_join(dpt_pool *pool, const char *directory, bool makes, dp
     dpt_bytes own = {(const uint8_t *)ledger->own.text, strlen(ledger->own.text)};
     DPT_TRY(dpt_format(pool, &ledger->presence, "%s/%s%016" PRIx64, directory, presence_prefix,
                        dpt_hash(0, own.data, own.size)));
-    dpt_error_free(check_was_left(ledger));
+    dpt_error_free(check_deserted(ledger));
     /* Those before it may just be removing the directory. */
     for (int tries = 1;; tries++) {
         dpt_error *error = makes ? dpt_make_directories(directory) : NULL;
@@ -184,10 +184,10 @@ static dpt_error *path_of(dpt_pool *pool, const dpt_ledger *ledger, const dpt_ch
                       kind);
 }
 
-int64_t dpt_ledger_count_left(const dpt_ledger *ledger, const dpt_chore *chore)
+int64_t dpt_ledger_count_inherited(const dpt_ledger *ledger, const dpt_chore *chore)
 {
     int64_t count = 0;
-    for (int64_t unit = 0; ledger->was_left && unit < chore->units; unit++) {
+    for (int64_t unit = 0; ledger->was_deserted && unit < chore->units; unit++) {
         DPT_SCOPED_POOL(scratch);
         char *report;
         dpt_error *error = path_of(scratch, ledger, chore, unit, "json", &report);

@@ -30,7 +30,7 @@ DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *directory, bo
 const char *dpt_ledger_directory(const dpt_ledger *ledger);
 
 /* The units that have a report, if this process found the work deserted; else 0. */
-int64_t dpt_ledger_count_left(const dpt_ledger *ledger, const dpt_chore *chore);
+int64_t dpt_ledger_count_inherited(const dpt_ledger *ledger, const dpt_chore *chore);
 /* Returns once each unit has a report. Without a ledger it does nothing. */
 DPT_CHECKED dpt_error *dpt_ledger_share(dpt_ledger *ledger, const dpt_chore *chore);
 /* Does the unit now if there is no ledger, or its report was lost. */

@@ -29,7 +29,7 @@ static char verdict[600]; /* empty where another rank reports */
 static _Atomic(const char *) alarm_message;
 static atomic_int alarm_status; /* 0 while there is none */
 
-int dpt_wait_begin(void)
+int dpt_watchdog_begin_wait(void)
 {
     static long serial;
     if (depth == 0) {
@@ -38,7 +38,7 @@ int dpt_wait_begin(void)
     return depth++;
 }
 
-void dpt_wait_end(const int *outer_waits)
+void dpt_watchdog_end_wait(const int *outer_waits)
 {
     depth = *outer_waits;
     if (depth == 0) {

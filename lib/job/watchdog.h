@@ -16,10 +16,11 @@ void dpt_watchdog_set_timeout(double seconds);
 void dpt_watchdog_use_roll(const char *path, const dpt_job *all);
 
 /* Marks the rest of a block as a wait for the other ranks. Only the main thread may. */
-#define DPT_WAITING() __attribute__((cleanup(dpt_wait_end), unused)) int waiting_ = dpt_wait_begin()
+#define DPT_WAITING()                                                                              \
+    __attribute__((cleanup(dpt_watchdog_end_wait), unused)) int waiting_ = dpt_watchdog_begin_wait()
 
-int dpt_wait_begin(void);
-void dpt_wait_end(const int *outer_waits);
+int dpt_watchdog_begin_wait(void);
+void dpt_watchdog_end_wait(const int *outer_waits);
 
 /* A wait that polls gets a moment to end things in order, and then calls the second. */
 bool dpt_watchdog_has_given_up(void);

@@ -1,4 +1,4 @@
-#include "data/pager.h"
+#include "data/page_cache.h"
 
 #include "base/file.h"
 #include "format/gzip.h"
@@ -27,7 +27,7 @@ struct file {
     bool is_open;
 };
 
-struct dpt_pager {
+struct dpt_page_cache {
     dpt_pool *pool;
     const dpt_dataset *set;
     struct file *files;
@@ -39,12 +39,12 @@ struct dpt_pager {
     uint8_t *packed;
 };
 
-static struct frame *take_oldest(dpt_pager *pager)
+static struct frame *take_oldest(dpt_page_cache *cache)
 {
-    struct frame *frame = TAILQ_FIRST(&pager->by_use);
-    TAILQ_REMOVE(&pager->by_use, frame, link);
+    struct frame *frame = TAILQ_FIRST(&cache->by_use);
+    TAILQ_REMOVE(&cache->by_use, frame, link);
     *frame->owner = NULL;
-    pager->held -= frame->bytes.count;
+    cache->held -= frame->bytes.count;
     return frame;
 }
 
@@ -58,40 +58,40 @@ static void close_file(struct file *file)
 
 static void release(void *resource)
 {
-    dpt_pager *pager = resource;
-    for (struct frame *frame = TAILQ_FIRST(&pager->by_use), *next; frame; frame = next) {
+    dpt_page_cache *cache = resource;
+    for (struct frame *frame = TAILQ_FIRST(&cache->by_use), *next; frame; frame = next) {
         next = TAILQ_NEXT(frame, link);
         free(frame);
     }
     for (int i = 0; i < MOST_OPEN; i++) {
-        close_file(pager->opened[i]);
+        close_file(cache->opened[i]);
     }
 }
 
-dpt_error *dpt_pager_open(dpt_pool *pool, const dpt_dataset *set, dpt_pager **opened)
+dpt_error *dpt_page_cache_open(dpt_pool *pool, const dpt_dataset *set, dpt_page_cache **opened)
 {
-    dpt_pager *pager;
-    DPT_TRY(DPT_NEW(pool, pager, 1));
-    *opened = pager;
-    *pager = (dpt_pager){.pool = pool, .set = set};
-    TAILQ_INIT(&pager->by_use);
-    DPT_TRY(DPT_NEW(pool, pager->files, set->shard_count));
-    DPT_TRY(dpt_inflater_open(pool, DPT_GZIP_WRAPPED, &pager->inflater));
-    return dpt_pool_defer(pool, release, pager);
+    dpt_page_cache *cache;
+    DPT_TRY(DPT_NEW(pool, cache, 1));
+    *opened = cache;
+    *cache = (dpt_page_cache){.pool = pool, .set = set};
+    TAILQ_INIT(&cache->by_use);
+    DPT_TRY(DPT_NEW(pool, cache->files, set->shard_count));
+    DPT_TRY(dpt_inflater_open(pool, DPT_GZIP_WRAPPED, &cache->inflater));
+    return dpt_pool_defer(pool, release, cache);
 }
 
-void dpt_pager_limit(dpt_pager *pager, int64_t bytes)
+void dpt_page_cache_limit(dpt_page_cache *cache, int64_t bytes)
 {
-    pager->limit = bytes;
+    cache->limit = bytes;
 }
 
-static dpt_error *open_file(dpt_pager *pager, int64_t shard)
+static dpt_error *open_file(dpt_page_cache *cache, int64_t shard)
 {
     DPT_SCOPED_POOL(scratch);
-    struct file *file = &pager->files[shard];
-    struct file **place = &pager->opened[pager->openings++ % MOST_OPEN];
+    struct file *file = &cache->files[shard];
+    struct file **place = &cache->opened[cache->openings++ % MOST_OPEN];
     char *path;
-    DPT_TRY(dpt_path_join(scratch, pager->set->path, pager->set->shards[shard].file, &path));
+    DPT_TRY(dpt_path_join(scratch, cache->set->path, cache->set->shards[shard].file, &path));
     close_file(*place);
     *place = file;
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -99,19 +99,19 @@ static dpt_error *open_file(dpt_pager *pager, int64_t shard)
     return file->is_open ? NULL : dpt_fail_system("cannot open it");
 }
 
-static dpt_error *fill(dpt_pager *pager, int64_t shard, int64_t number, struct frame *frame)
+static dpt_error *fill(dpt_page_cache *cache, int64_t shard, int64_t number, struct frame *frame)
 {
-    const dpt_shard_entry *entry = &pager->set->shards[shard];
+    const dpt_shard_entry *entry = &cache->set->shards[shard];
     const dpt_page *page = &entry->pages.items[number];
-    const struct file *file = &pager->files[shard];
+    const struct file *file = &cache->files[shard];
     uint8_t *stored = frame->data;
     if (dpt_is_compressed(entry)) {
-        DPT_TRY(DPT_RESERVE(pager->pool, pager->packed, page->size));
-        stored = pager->packed;
+        DPT_TRY(DPT_RESERVE(cache->pool, cache->packed, page->size));
+        stored = cache->packed;
     } else if (page->size != frame->bytes.count) {
         return dpt_fail("the index's list of its pages is damaged");
     }
-    DPT_TRY(file->is_open ? NULL : open_file(pager, shard));
+    DPT_TRY(file->is_open ? NULL : open_file(cache, shard));
     DPT_TRY(dpt_read_at(file->descriptor, stored, page->size, page->offset));
     if (number + 1 < entry->pages.count && !file->frames[number + 1]) {
         posix_fadvise(file->descriptor, page[1].offset, page[1].size, POSIX_FADV_WILLNEED);
@@ -123,52 +123,52 @@ static dpt_error *fill(dpt_pager *pager, int64_t shard, int64_t number, struct f
     }
     return stored == frame->data
                ? NULL
-               : dpt_context(dpt_inflate_whole(pager->inflater, (dpt_bytes){stored, page->size},
+               : dpt_context(dpt_inflate_whole(cache->inflater, (dpt_bytes){stored, page->size},
                                                frame->data, (size_t)frame->bytes.count),
                              "damaged near byte %" PRId64, page->offset);
 }
 
-static dpt_error *load(dpt_pager *pager, int64_t shard, int64_t number)
+static dpt_error *load(dpt_page_cache *cache, int64_t shard, int64_t number)
 {
-    const dpt_pages *pages = &pager->set->shards[shard].pages;
+    const dpt_pages *pages = &cache->set->shards[shard].pages;
     dpt_range bytes = dpt_share(pages->plain_bytes, number, pages->count);
     struct frame *evicted = NULL;
-    while (pager->held && pager->held + bytes.count > pager->limit) {
+    while (cache->held && cache->held + bytes.count > cache->limit) {
         free(evicted);
-        evicted = take_oldest(pager);
+        evicted = take_oldest(cache);
     }
     struct frame *frame = realloc(evicted, sizeof *frame + (size_t)bytes.count);
     if (!frame) {
         free(evicted);
         return dpt_fail("out of memory for a page");
     }
-    frame->owner = &pager->files[shard].frames[number];
+    frame->owner = &cache->files[shard].frames[number];
     frame->bytes = bytes;
-    dpt_error *error = fill(pager, shard, number, frame);
+    dpt_error *error = fill(cache, shard, number, frame);
     if (error) {
         free(frame);
         return error;
     }
     *frame->owner = frame;
-    pager->held += bytes.count;
-    TAILQ_INSERT_TAIL(&pager->by_use, frame, link);
+    cache->held += bytes.count;
+    TAILQ_INSERT_TAIL(&cache->by_use, frame, link);
     return NULL;
 }
 
-dpt_error *dpt_pager_read(dpt_pager *pager, int64_t shard, dpt_range bytes, void *to)
+dpt_error *dpt_page_cache_read(dpt_page_cache *cache, int64_t shard, dpt_range bytes, void *to)
 {
-    const dpt_pages *pages = &pager->set->shards[shard].pages;
-    struct file *file = &pager->files[shard];
+    const dpt_pages *pages = &cache->set->shards[shard].pages;
+    struct file *file = &cache->files[shard];
     if (bytes.first < 0 || bytes.count > pages->plain_bytes - bytes.first) {
         return dpt_fail("damaged: it points past its own end");
     }
-    DPT_TRY(file->frames ? NULL : DPT_NEW(pager->pool, file->frames, pages->count));
+    DPT_TRY(file->frames ? NULL : DPT_NEW(cache->pool, file->frames, pages->count));
     for (uint8_t *next = to; bytes.count > 0;) {
         int64_t number = dpt_share_of(pages->plain_bytes, bytes.first, pages->count);
-        DPT_TRY(file->frames[number] ? NULL : load(pager, shard, number));
+        DPT_TRY(file->frames[number] ? NULL : load(cache, shard, number));
         struct frame *frame = file->frames[number];
-        TAILQ_REMOVE(&pager->by_use, frame, link);
-        TAILQ_INSERT_TAIL(&pager->by_use, frame, link);
+        TAILQ_REMOVE(&cache->by_use, frame, link);
+        TAILQ_INSERT_TAIL(&cache->by_use, frame, link);
         int64_t skipped = bytes.first - frame->bytes.first;
         int64_t count = dpt_min(bytes.count, frame->bytes.count - skipped);
         memcpy(next, frame->data + skipped, (size_t)count);

@@ -1,4 +1,4 @@
-#include "format/chart.h"
+#include "format/chart_ruler.h"
 
 #include <math.h>
 
