@@ -63,6 +63,11 @@ dpt_error *dpt_context(dpt_error *error, const char *format, ...)
     return wrapped;
 }
 
+bool dpt_is_out_of_memory(const dpt_error *error)
+{
+    return strstr(error->message, out_of_memory_text) != NULL;
+}
+
 void dpt_error_free(dpt_error *error)
 {
     if (error && error != &out_of_memory) {

@@ -5,6 +5,7 @@
 #ifndef DPT_BASE_ERROR_H
 #define DPT_BASE_ERROR_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define DPT_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -49,6 +50,9 @@ DPT_CHECKED static inline dpt_error *dpt_certain(dpt_error *error)
 
 /* Puts "CONTEXT: " before the message. NULL passes through. */
 DPT_CHECKED DPT_PRINTF(2, 3) dpt_error *dpt_context(dpt_error *error, const char *format, ...);
+
+/* Goes by the words "out of memory", which every such message must therefore have. */
+bool dpt_is_out_of_memory(const dpt_error *error);
 
 void dpt_error_free(dpt_error *error);
 

@@ -29,11 +29,6 @@ static dpt_error *no_memory(size_t count, size_t size)
     return dpt_fail("out of memory: cannot allocate %.1f MB", (double)count * (double)size / 1e6);
 }
 
-bool dpt_is_out_of_memory(const dpt_error *error)
-{
-    return strstr(error->message, "out of memory") != NULL;
-}
-
 static bool fits(size_t count, size_t size)
 {
     size_t bytes;

@@ -42,8 +42,6 @@ DPT_CHECKED dpt_error *dpt_pool_child(dpt_pool *parent, dpt_pool **child);
 DPT_CHECKED DPT_PRINTF(3, 4) dpt_error *dpt_format(dpt_pool *pool, char **text, const char *format,
                                                    ...);
 
-bool dpt_is_out_of_memory(const dpt_error *error);
-
 void dpt_pool_clear(dpt_pool *pool);
 
 /* Pages that serve again and again, because fresh ones are slow to fill. Starts as {0}. */

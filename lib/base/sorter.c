@@ -70,22 +70,31 @@ static void sort_ties(dpt_pair *pairs, int64_t count)
     }
 }
 
+static dpt_error *sort_by_radix(dpt_sorter *sorter)
+{
+    DPT_TRY(DPT_RESERVE(sorter->pool, sorter->spare, sorter->room));
+    uint64_t varying = 0; /* bits in which all keys agree need no pass */
+    for (int64_t i = 1; i < sorter->held; i++) {
+        varying |= sorter->pairs[i].key ^ sorter->pairs[0].key;
+    }
+    while (varying) {
+        int shift = __builtin_ctzll(varying);
+        sort_by_digit(sorter, shift);
+        varying &= ~((uint64_t)(DIGITS - 1) << shift);
+    }
+    sort_ties(sorter->pairs, sorter->held);
+    return NULL;
+}
+
 static dpt_error *sort_held(dpt_sorter *sorter)
 {
-    if (!sorter->sorted && sorter->held <= FEW) {
+    if (sorter->sorted) {
+        return NULL;
+    }
+    if (sorter->held <= FEW) {
         qsort(sorter->pairs, (size_t)sorter->held, sizeof *sorter->pairs, compare_pairs);
-    } else if (!sorter->sorted) {
-        DPT_TRY(DPT_RESERVE(sorter->pool, sorter->spare, sorter->room));
-        uint64_t varying = 0;
-        for (int64_t i = 1; i < sorter->held; i++) {
-            varying |= sorter->pairs[i].key ^ sorter->pairs[0].key;
-        }
-        while (varying) {
-            int shift = __builtin_ctzll(varying);
-            sort_by_digit(sorter, shift);
-            varying &= ~((uint64_t)(DIGITS - 1) << shift);
-        }
-        sort_ties(sorter->pairs, sorter->held);
+    } else {
+        DPT_TRY(sort_by_radix(sorter));
     }
     sorter->sorted = true;
     return NULL;

@@ -130,7 +130,7 @@ static dpt_error *check_size(const char *path, int64_t size, const dpt_shard_ent
                           path, size, entry->bytes);
 }
 
-dpt_error *dpt_dataset_check_size(const dpt_dataset *set, int64_t index)
+static dpt_error *check_file_size(const dpt_dataset *set, int64_t index)
 {
     DPT_SCOPED_POOL(scratch);
     char *path;
@@ -169,7 +169,7 @@ dpt_error *dpt_dataset_check(dpt_dataset *set, int64_t index)
 {
     dpt_shard *loaded = &set->shards[index].loaded;
     if (set->paged) {
-        return dpt_dataset_check_size(set, index);
+        return check_file_size(set, index);
     }
     return loaded->parts ? NULL : dpt_dataset_load(set->pool, set, index, loaded);
 }

@@ -48,7 +48,6 @@ DPT_CHECKED dpt_error *dpt_dataset_load(dpt_pool *pool, const dpt_dataset *set, 
 
 /* Checks a shard as far as is cheap: all of it where it will be kept, and else its size. */
 DPT_CHECKED dpt_error *dpt_dataset_check(dpt_dataset *set, int64_t index);
-DPT_CHECKED dpt_error *dpt_dataset_check_size(const dpt_dataset *set, int64_t index);
 
 /* The cell is valid until the next call. */
 DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample,

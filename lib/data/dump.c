@@ -157,9 +157,12 @@ static const struct format {
     bool holds_text, holds_molecules, holds_several;
     dpt_error *(*write)(struct dump *dump);
 } formats[] = {
-    {".csv", true, false, true, dump_csv},
-    {".npy", false, false, false, dump_npy},
-    {".safetensors", false, true, true, dump_safetensors},
+    {.ending = ".csv", .holds_text = true, .holds_several = true, .write = dump_csv},
+    {.ending = ".npy", .write = dump_npy},
+    {.ending = ".safetensors",
+     .holds_molecules = true,
+     .holds_several = true,
+     .write = dump_safetensors},
 };
 
 static dpt_error *add_molecules(struct dump *dump, const struct format *format, int position)
@@ -183,8 +186,8 @@ static dpt_error *add_molecules(struct dump *dump, const struct format *format, 
 static dpt_error *choose_columns(struct dump *dump, const struct format *format, const char *name)
 {
     const dpt_schema *schema = &dump->reader->schema;
-    int only = format->holds_several || schema->count > 1 ? -1 : 0;
-    if (name || (!format->holds_several && only < 0)) {
+    int only = -1;
+    if (name || (!format->holds_several && schema->count > 1)) {
         DPT_TRY(dpt_context(dpt_schema_require(schema, name ? name : "x", &only), "--field: %s",
                             dump->reader->name));
     }

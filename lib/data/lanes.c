@@ -16,15 +16,15 @@ enum { SHORT_RUN_PLACE, RUN_ORDER, WINDOW_PHASE, WINDOW_ORDERS };
 dpt_lanes dpt_lanes_choose(int64_t samples, int64_t bytes, bool is_large, int64_t strands)
 {
     int64_t each = dpt_max(1, bytes / samples);
-    if (strands < 0) {
-        strands =
-            is_large && !dpt_samples_stand_alone((double)each)
-                ? (bytes / LEAST_STRAND_BYTES < USUAL_STRANDS ? FEWEST_STRANDS : USUAL_STRANDS)
-                : 0;
+    if (strands < 0 && is_large && !dpt_samples_stand_alone((double)each)) {
+        strands = bytes / LEAST_STRAND_BYTES < USUAL_STRANDS ? FEWEST_STRANDS : USUAL_STRANDS;
     }
-    return strands ? (dpt_lanes){strands, dpt_divide_up(DPT_PAGE_BYTES, each),
-                                 dpt_divide_up(RUN_BYTES, each)}
-                   : (dpt_lanes){0};
+    if (strands <= 0) {
+        return (dpt_lanes){0};
+    }
+    return (dpt_lanes){.strands = strands,
+                       .window = dpt_divide_up(DPT_PAGE_BYTES, each),
+                       .run = dpt_divide_up(RUN_BYTES, each)};
 }
 
 static int64_t lane_count(dpt_lanes lanes, int64_t batch)

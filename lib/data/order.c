@@ -28,10 +28,12 @@ int64_t dpt_order_pick(const dpt_order *order, int64_t step, int64_t part, int64
         /* The parts' slots alternate, so that a rank has the same lanes in all of them. */
         dpt_range slots = {mine.first * order->parts + part, mine.count};
         dpt_lanes_pick(&order->map, epoch_key, number, slots, order->parts, samples);
-    }
-    for (int64_t i = 0; !order->map.lanes.strands && i < mine.count; i++) {
-        int64_t position = first + piece.first + mine.first + i;
-        samples[i] = order->shuffle ? dpt_permute(epoch_key, order->samples, position) : position;
+    } else {
+        for (int64_t i = 0; i < mine.count; i++) {
+            int64_t position = first + piece.first + mine.first + i;
+            samples[i] =
+                order->shuffle ? dpt_permute(epoch_key, order->samples, position) : position;
+        }
     }
     for (int64_t i = 0; i < mine.count; i++) {
         keys[i] = dpt_random(step_key, (uint64_t)samples[i]);

@@ -35,8 +35,8 @@ static int64_t round_up(int64_t count, int64_t steps)
     return dpt_divide_up(count, step) * step;
 }
 
-dpt_error *dpt_extent_of(dpt_dataset *set, int field, const int64_t *samples, int64_t rows,
-                         dpt_extent *extent)
+static dpt_error *extent_of(dpt_dataset *set, int field, const int64_t *samples, int64_t rows,
+                            dpt_extent *extent)
 {
     dpt_extent used = {0};
     for (int64_t row = 0; row < rows; row++) {
@@ -63,7 +63,7 @@ dpt_error *dpt_typical_extent(dpt_dataset *set, int64_t rows, dpt_extent *extent
         dpt_range part = dpt_share(set->schema.samples, row, rows);
         samples[row] = part.first + part.count / 2;
     }
-    return dpt_extent_of(set, x, samples, rows, extent);
+    return extent_of(set, x, samples, rows, extent);
 }
 
 /* Each section's pointer moves on as it is written. */
@@ -94,7 +94,7 @@ dpt_error *dpt_pack_molecules(dpt_dataset *set, int field, const int64_t *sample
                               const uint64_t *keys, int64_t rows, dpt_packer *packer)
 {
     dpt_features *features = &packer->features;
-    DPT_TRY(dpt_extent_of(set, field, samples, rows, &packer->extent));
+    DPT_TRY(extent_of(set, field, samples, rows, &packer->extent));
     DPT_TRY(DPT_RESERVE(features->pool, packer->values,
                         dpt_section_start(DPT_SECTION_COUNT, rows, packer->extent)));
     float *next[DPT_SECTION_COUNT];

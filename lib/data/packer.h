@@ -40,10 +40,7 @@ typedef struct dpt_packer {
     float *values; /* grows with the largest batch so far */
 } dpt_packer;
 
-DPT_CHECKED dpt_error *dpt_extent_of(dpt_dataset *set, int field, const int64_t *samples,
-                                     int64_t rows, dpt_extent *extent);
-
-/* That of samples from all over the set; 0 unless there is a set and it has molecules. */
+/* The extent of `rows` samples from all over the set; 0 without a set, or without molecules. */
 DPT_CHECKED dpt_error *dpt_typical_extent(dpt_dataset *set, int64_t rows, dpt_extent *extent);
 
 /* `keys` are those of the samples. */

@@ -216,11 +216,13 @@ static dpt_error *cut_line(const dpt_splitter *splitter, dpt_sorter *line, int64
     DPT_SCOPED_POOL(scratch);
     int64_t *ends = NULL;
     int64_t starts[ZONES];
-    DPT_TRY(splitter->rule->by ? DPT_NEW(scratch, ends, splitter->units) : NULL);
-    DPT_TRY(ends ? dpt_sorter_start(line) : NULL);
-    for (int64_t i = 0; ends && i < splitter->units; i++) {
-        ends[i] = (i ? ends[i - 1] : 0) + unit_at_hand(splitter, line).size;
-        DPT_TRY(dpt_sorter_advance(line));
+    if (splitter->rule->by) {
+        DPT_TRY(DPT_NEW(scratch, ends, splitter->units));
+        DPT_TRY(dpt_sorter_start(line));
+        for (int64_t i = 0; i < splitter->units; i++) {
+            ends[i] = (i ? ends[i - 1] : 0) + unit_at_hand(splitter, line).size;
+            DPT_TRY(dpt_sorter_advance(line));
+        }
     }
     find_zones(splitter, ends, starts);
     DPT_TRY(dpt_sorter_start(line));

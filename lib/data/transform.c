@@ -63,11 +63,15 @@ static dpt_error *take_log1p(const dpt_step *step, dpt_sample *sample)
 
 static dpt_error *keep_top(const dpt_step *step, dpt_sample *sample)
 {
-    int64_t count = sample->sparse ? 0 : step->output.size[0];
-    for (int64_t i = 0; i < count; i++) {
-        sample->values[i] = sample->values[step->kept[i]];
+    if (!sample->sparse) {
+        sample->count = step->output.size[0];
+        for (int64_t i = 0; i < sample->count; i++) {
+            sample->values[i] = sample->values[step->kept[i]];
+        }
+        return NULL;
     }
-    for (int64_t i = 0; sample->sparse && i < sample->count; i++) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < sample->count; i++) {
         sample->values[count] = sample->values[i];
         sample->indices[count] = step->positions[sample->indices[i]];
         count += sample->indices[count] >= 0;

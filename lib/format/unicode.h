@@ -4,12 +4,10 @@
 
 #include "base/pool.h"
 
-/* The longest start of a text that tells its encoding. */
-enum { DPT_ENCODING_SIGN = 4 };
-
 typedef struct dpt_decoder dpt_decoder;
 
-/* Gives NULL for a text that needs none. It moves `start` past a byte order mark, also UTF-8's. */
+/* Tells the encoding by the first four bytes, and gives NULL for a text that needs no decoder. It
+ * moves `start` past a byte order mark, also UTF-8's. */
 DPT_CHECKED dpt_error *dpt_decoder_open(dpt_pool *pool, dpt_bytes *start, dpt_decoder **decoder);
 
 /* Appends the UTF-8 of a piece of the text, and leaves in `wide` a character that is cut off. */

@@ -16,7 +16,7 @@
 enum { MOST_NAMED = 4, ALARM_SECONDS = 5 };
 static const double tick_seconds = 0.05;
 
-/* The main thread's. */
+/* Of nested waits. Only the main thread uses it. */
 static int depth;
 
 static _Atomic double timeout;
@@ -51,23 +51,31 @@ static dpt_error *signature_of(dpt_pool *pool, const char *directory, int rank, 
     return dpt_format(pool, path, "%s/%d", directory, rank);
 }
 
-/* Returns whether this rank is on the roll now. */
-static bool sign(bool present)
+/* Returns whether that succeeded. */
+static bool sign_roll(void)
 {
     DPT_SCOPED_POOL(scratch);
     char *path;
     dpt_error *error = signature_of(scratch, roll, own->rank, &path);
-    dpt_error_free(error);
-    if (!error && present) {
-        mkdir(roll, 0777);
-        int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-        return file >= 0 && close(file) == 0;
+    if (error) {
+        dpt_error_free(error);
+        return false;
     }
+    mkdir(roll, 0777);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    return file >= 0 && close(file) == 0;
+}
+
+static void leave_roll(void)
+{
+    DPT_SCOPED_POOL(scratch);
+    char *path;
+    dpt_error *error = signature_of(scratch, roll, own->rank, &path);
     if (!error) {
         unlink(path);
         rmdir(roll); /* the last one succeeds */
     }
-    return false;
+    dpt_error_free(error);
 }
 
 static dpt_error *name_the_absent(dpt_pool *pool, const char *taken, double waited)
@@ -162,6 +170,8 @@ static void watch_alarm(void)
     }
 }
 
+/* A wait passes three marks: this rank signs the roll, reaches a verdict, and ends the job. The
+ * grace between the last two is for a wait that polls dpt_watchdog_has_given_up. */
 static double watch(void *context, const atomic_bool *stopping)
 {
     static long watched;
@@ -172,7 +182,10 @@ static double watch(void *context, const atomic_bool *stopping)
     watch_alarm();
     long current = current_wait;
     if (!given_up && (current != watched || !current)) {
-        is_signed = is_signed && sign(false);
+        if (is_signed) {
+            leave_roll();
+        }
+        is_signed = false;
         watched = current;
         wait = (dpt_wait){0};
     }
@@ -183,7 +196,7 @@ static double watch(void *context, const atomic_bool *stopping)
     }
     if (!given_up && waited > timeout / 3) {
         alarm((unsigned)fmin(timeout + ALARM_SECONDS, INT32_MAX)); /* the files may be what hangs */
-        is_signed = is_signed || (roll && sign(true));
+        is_signed = is_signed || (roll && sign_roll());
         if (waited > timeout - 2 * grace) {
             reach_verdict(is_signed, waited);
             given_up = true;
@@ -193,11 +206,11 @@ static double watch(void *context, const atomic_bool *stopping)
     return tick_seconds;
 }
 
-static void leave_roll(void *unused)
+static void release(void *unused)
 {
     (void)unused;
     if (roll) {
-        sign(false);
+        leave_roll();
     }
 }
 
@@ -216,6 +229,6 @@ dpt_error *dpt_watchdog_start(dpt_pool *pool, const dpt_job *job, double seconds
 {
     own = job;
     timeout = seconds;
-    DPT_TRY(dpt_pool_defer(pool, leave_roll, NULL));
+    DPT_TRY(dpt_pool_defer(pool, release, NULL));
     return dpt_ticker_start(pool, watch, NULL);
 }
