@@ -13,7 +13,7 @@ typedef struct dpt_draft {
     FILE *file;
 } dpt_draft;
 
-/* "-" is standard output. */
+/* "-" is standard output. The draft borrows `path`. */
 DPT_CHECKED dpt_error *dpt_draft_open(dpt_pool *pool, const char *path, dpt_draft **draft);
 DPT_CHECKED dpt_error *dpt_draft_write(dpt_draft *draft, const void *data, size_t size);
 /* Has the system begin to write the content out, so that finishing later need not wait. */
@@ -21,7 +21,7 @@ DPT_CHECKED dpt_error *dpt_draft_hasten(dpt_draft *draft);
 /* Makes the content durable under the temporary name. Publishing does so where it is not done. */
 DPT_CHECKED dpt_error *dpt_draft_finish(dpt_draft *draft);
 DPT_CHECKED dpt_error *dpt_draft_publish(dpt_draft *draft);
-/* Other processes see it whole, but after the node crashes it may be empty or gone. */
+/* Without fsync: other processes see it whole, but after a crash it may be empty or gone. */
 DPT_CHECKED dpt_error *dpt_draft_publish_lightly(dpt_draft *draft);
 
 DPT_CHECKED dpt_error *dpt_write_atomically(const char *path, dpt_bytes content);

@@ -45,7 +45,7 @@ static bool take_zone(const char *text, double *seconds)
     return !*text;
 }
 
-/* A date may come without one. */
+/* A date may come without a time of day. */
 static bool take_clock(const char **text, struct tm *time, double *fraction)
 {
     if (!**text || !isdigit((unsigned char)(*text)[1])) {

@@ -1,3 +1,4 @@
+/* Measuring time, and waiting. */
 #ifndef DPT_BASE_CLOCK_H
 #define DPT_BASE_CLOCK_H
 

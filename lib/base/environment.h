@@ -1,3 +1,4 @@
+/* The numbers that launchers and Slurm leave in the environment. */
 #ifndef DPT_BASE_ENVIRONMENT_H
 #define DPT_BASE_ENVIRONMENT_H
 

@@ -27,6 +27,7 @@ typedef struct dpt_pool {
 #define DPT_RESERVE(pool, pointer, count)                                                          \
     dpt_pool_reserve((pool), &(pointer), (size_t)(count), sizeof *(pointer))
 
+/* For those macros. `pointer` is the address of the array's pointer, here as in dpt_pool_pages. */
 DPT_CHECKED dpt_error *dpt_pool_allocate(dpt_pool *pool, void *pointer, size_t count, size_t size);
 DPT_CHECKED dpt_error *dpt_pool_reserve(dpt_pool *pool, void *pointer, size_t count, size_t size);
 

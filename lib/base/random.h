@@ -57,8 +57,9 @@ double dpt_random_normal(uint64_t key, uint64_t position);
 int64_t dpt_permute(uint64_t key, int64_t count, int64_t position);
 
 uint64_t dpt_hash(uint64_t key, const void *data, size_t size);
-/* Replaces each key with dpt_hash's result. Their steps overlap, which one hash's cannot. */
+
 enum { DPT_HASHED_TOGETHER = 4 };
+/* Replaces each key with dpt_hash's result. It is faster, as the processor overlaps the hashes. */
 void dpt_hash_together(uint64_t keys[DPT_HASHED_TOGETHER], const void *const *data,
                        const size_t *sizes);
 

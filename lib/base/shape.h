@@ -1,4 +1,5 @@
-/* Shapes of row-major arrays, and sizes that are checked against overflow. */
+/* Shapes of row-major arrays, checked against overflow, and the arithmetic of counts: rounding,
+ * ranges and even shares. All are plain values. */
 #ifndef DPT_BASE_SHAPE_H
 #define DPT_BASE_SHAPE_H
 

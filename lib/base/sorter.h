@@ -13,7 +13,7 @@ enum { DPT_SORTER_PAIRS = 4 << 20 };
 
 typedef struct dpt_sorter dpt_sorter;
 
-/* Without a directory, it spills into that for temporary files. */
+/* It borrows `directory`, and with NULL spills into dpt_temporary_directory. */
 DPT_CHECKED dpt_error *dpt_sorter_open(dpt_pool *pool, const char *directory, int64_t most_held,
                                        dpt_sorter **sorter);
 DPT_CHECKED dpt_error *dpt_sorter_add(dpt_sorter *sorter, dpt_pair pair);

@@ -1,4 +1,4 @@
-/* Parsing and phrasing of short texts. */
+/* Parsing short texts, "did you mean" hints, and phrases for messages. */
 #ifndef DPT_BASE_TEXT_H
 #define DPT_BASE_TEXT_H
 
@@ -29,7 +29,8 @@ bool dpt_starts_with(const char *text, const char *prefix);
 bool dpt_ends_with(const char *text, const char *suffix);
 bool dpt_is_utf8(const char *text, size_t size);
 
-/* Gathers the valid names after a wrong one, to offer the nearest or else to list them. */
+/* Gathers the valid names after a wrong one, to offer the nearest or else to list them. Starts as
+ * {.wrong}, and borrows the names. */
 typedef struct dpt_hint {
     const char *wrong, *nearest;
     int distance, count, listed;

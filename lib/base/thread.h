@@ -1,3 +1,4 @@
+/* Starting a thread, with failure as an error. The caller joins it. */
 #ifndef DPT_BASE_THREAD_H
 #define DPT_BASE_THREAD_H
 

@@ -6,15 +6,16 @@
 #include "base/shape.h"
 
 typedef struct dpt_augmentation {
-    unsigned flips, flips_from_end; /* a bit for each spatial axis */
+    unsigned flips, flips_from_end; /* a bit for each spatial axis, from the first or the last */
     int64_t shift;
     double noise;
     int spatial_axes; /* the last of a sample's; set by dpt_augmentation_fit */
 } dpt_augmentation;
 
-/* Appends the proper spelling to `text`. */
+/* Reads a list such as "flip 0 1, shift 4", and appends it to `text` with regular spaces. */
 DPT_CHECKED dpt_error *dpt_augmentation_parse(const char *steps, dpt_augmentation *augmentation,
                                               dpt_buffer *text);
+/* Fails unless it suits samples of this shape. */
 DPT_CHECKED dpt_error *dpt_augmentation_fit(dpt_augmentation *augmentation, dpt_shape sample,
                                             int spatial_axes);
 

@@ -1,4 +1,5 @@
-/* A rank's share of a batch, and what fills it. */
+/* A rank's share of a batch, and the batcher that fills it: it reads a feed for each role, cuts
+ * windows and augments. A batcher borrows its set and its forms. */
 #ifndef DPT_DATA_BATCH_H
 #define DPT_DATA_BATCH_H
 
@@ -8,6 +9,7 @@
 #include "data/windows.h"
 
 enum { DPT_MOST_INPUTS = 16 };
+/* The roles that a field may have. */
 enum { DPT_INPUT, DPT_TARGET, DPT_SAMPLE_WEIGHT, DPT_OTHER_INPUTS };
 enum { DPT_ROLES = DPT_OTHER_INPUTS + DPT_MOST_INPUTS - 1 };
 
@@ -43,7 +45,7 @@ DPT_CHECKED dpt_error *dpt_batcher_augment(dpt_pool *pool, dpt_batcher *batcher,
 
 DPT_CHECKED dpt_error *dpt_batch_new(dpt_pool *pool, const dpt_batcher *batcher, int64_t most_rows,
                                      dpt_batch *batch);
-/* Roughly what that takes. */
+/* Roughly the memory of such a batch. */
 int64_t dpt_batch_bytes(const dpt_batcher *batcher, int64_t rows);
 /* Reads the batch's samples. If that fails, it is left without rows. */
 DPT_CHECKED dpt_error *dpt_batch_fill(dpt_batcher *batcher, dpt_batch *batch);

@@ -15,13 +15,13 @@ typedef struct dpt_shard_entry {
     int64_t first, samples, bytes;
     uint32_t crc;
     dpt_pages pages;
-    const json_t *json;
-    dpt_shard loaded;
+    const json_t *json; /* its entry in the index */
+    dpt_shard loaded;   /* without parts until it is read, and in a paged set */
 } dpt_shard_entry;
 
 bool dpt_is_compressed(const dpt_shard_entry *entry);
 
-/* One thread at a time may use it. */
+/* One thread at a time may use it, as reading allocates from its pool. It borrows `path`. */
 typedef struct dpt_dataset {
     dpt_pool *pool;
     const char *path;
@@ -30,7 +30,7 @@ typedef struct dpt_dataset {
     int64_t shard_count;
     uint64_t fingerprint; /* of the content, however it is cut and compressed */
     const json_t *index;
-    int64_t plain_bytes;
+    int64_t plain_bytes;           /* of all shards, before compression */
     struct dpt_paged *paged;       /* NULL where shards are kept whole */
     struct dpt_timeline *timeline; /* once it has been asked for */
 } dpt_dataset;
@@ -53,7 +53,7 @@ DPT_CHECKED dpt_error *dpt_dataset_check(dpt_dataset *set, int64_t index);
 DPT_CHECKED dpt_error *dpt_dataset_cell(dpt_dataset *set, int field, int64_t sample,
                                         dpt_cell *cell);
 
-/* Checks the format's name and version at the start of an index or a stream, and reads on. */
+/* Reads the schema from the index of a directory or a stream, if this dpt knows its version. */
 DPT_CHECKED dpt_error *dpt_index_parse(dpt_pool *pool, dpt_bytes text, json_t **index,
                                        dpt_schema *schema);
 

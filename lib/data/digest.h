@@ -1,4 +1,5 @@
-/* A digest is a polynomial in the samples' hashes, so that those of shards join to the set's. */
+/* A digest stands for the content of consecutive samples. It is a polynomial in their hashes, so
+ * the digests of shards join to the set's, wherever it is cut. */
 #ifndef DPT_DATA_DIGEST_H
 #define DPT_DATA_DIGEST_H
 

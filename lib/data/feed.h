@@ -1,5 +1,6 @@
-/* A feed gives one field of a data set as floats, in the form that a model knows it by.
- * Of molecules it only finds the field, and packer.h reads them. */
+/* A feed gives one field of a data set as floats, in the form that a model knows it by. Of
+ * molecules it only finds the field, and packer.h reads them. A feed borrows its set and its
+ * form. */
 #ifndef DPT_DATA_FEED_H
 #define DPT_DATA_FEED_H
 

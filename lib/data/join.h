@@ -1,4 +1,5 @@
-/* Joins data sets that have the same fields. */
+/* Copies samples from readers to a writer: to join data sets that have the same fields, or to keep
+ * a stream that must be read twice. */
 #ifndef DPT_DATA_JOIN_H
 #define DPT_DATA_JOIN_H
 

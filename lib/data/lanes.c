@@ -102,7 +102,7 @@ static dpt_range find_run(uint64_t key, int64_t length, int64_t size, int64_t *p
 static int64_t shuffle_strand(dpt_lanes lanes, uint64_t key, int64_t length, int64_t position)
 {
     dpt_range run = find_run(key, length, lanes.run, &position);
-    /* Or all strands would need their next page at the same step. */
+    /* Without a phase, all strands would need their next page at the same step. */
     int64_t phase = draw_below(key, WINDOW_PHASE, lanes.window);
     int64_t edge = position - (position + phase) % lanes.window;
     int64_t first = dpt_max(0, edge);

@@ -11,7 +11,7 @@
 
 enum { DPT_MOST_LANES = 1 << 16 };
 
-/* A run keeps this as it began, so that the set may be cut into shards anew. */
+/* A checkpoint keeps this, so that the order survives if the set is cut into shards anew. */
 typedef struct dpt_lanes {
     int64_t strands;     /* 0 to shuffle the set whole; a batch has at most as many lanes */
     int64_t window, run; /* in samples */

@@ -1,4 +1,5 @@
-/* Where two fields meet, classes and features are matched by name. */
+/* Where two fields meet, classes and features are matched by name. Merging finds a field that holds
+ * both, and an adapter rewrites cells for it. */
 #ifndef DPT_DATA_MATCH_H
 #define DPT_DATA_MATCH_H
 
@@ -8,8 +9,7 @@
  * the pool. */
 DPT_CHECKED dpt_error *dpt_field_merge(dpt_pool *pool, dpt_field *into, const dpt_field *other);
 
-/* Whether the stored cells of `field` mean the same as cells of `wider`, which it was merged into.
- */
+/* Whether the stored cells of `field` mean the same in `wider`, which it was merged into. */
 bool dpt_stored_alike(const dpt_field *field, const dpt_field *wider);
 
 DPT_CHECKED dpt_error *dpt_check_orientations(const dpt_field *field, const dpt_field *expected);

@@ -1,4 +1,5 @@
-/* Packs a batch of molecules into one array of floats, with no padding between them. */
+/* Packs a batch of molecules into one array of floats, with no padding between them. A token is an
+ * atom, or the virtual one that each molecule starts with. */
 #ifndef DPT_DATA_PACKER_H
 #define DPT_DATA_PACKER_H
 
@@ -26,7 +27,7 @@ typedef enum dpt_section {
     DPT_SECTION_COUNT
 } dpt_section;
 
-/* The last kind. */
+/* The last of the kinds of pair, for those with a virtual atom. */
 enum { DPT_VIRTUAL_PAIR = DPT_BOND_TYPES * DPT_HOP_COUNTS };
 
 dpt_shape dpt_section_shape(dpt_section section, int64_t rows, dpt_extent extent);

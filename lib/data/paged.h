@@ -1,4 +1,5 @@
-/* The cells of a set that is too large to keep. Each is copied from its pages, and checked. */
+/* The cells of a set that is too large to keep. It finds a cell's place by the shard's header,
+ * copies it out of the page cache, and checks it. It borrows the set. */
 #ifndef DPT_DATA_PAGED_H
 #define DPT_DATA_PAGED_H
 

@@ -19,7 +19,8 @@ typedef struct dpt_reader {
     int64_t position, shard_position;
 } dpt_reader;
 
-/* `path` is a directory, a file or pipe with a stream, or "-" for standard input. */
+/* `path` is a directory, a file or pipe with a stream, or "-" for standard input. The reader
+ * borrows it. */
 DPT_CHECKED dpt_error *dpt_reader_open(dpt_pool *pool, const char *path, dpt_reader **reader);
 
 /* Goes on to the next shard, and counts all of it as read. */

@@ -43,7 +43,7 @@ typedef struct dpt_shard_builder {
     dpt_room room;
 } dpt_shard_builder;
 
-/* The builder must outlive the pool. */
+/* The builder must stay in place until the pool is cleared, which frees its room. */
 DPT_CHECKED dpt_error *dpt_shard_builder_open(dpt_pool *pool, const dpt_schema *schema,
                                               dpt_shard_builder *builder);
 DPT_CHECKED dpt_error *dpt_shard_builder_add(dpt_shard_builder *builder, const dpt_cell *cells);

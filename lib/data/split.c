@@ -12,6 +12,7 @@
 #include <math.h>
 #include <string.h>
 
+/* The training part lies on both sides of a fold, so three parts take four zones. */
 enum { STRATUM_BITS = 20, MOST_STRATA = 1 << STRATUM_BITS, ZONES = 4 };
 
 static const uint8_t part_of_zone[ZONES] = {DPT_TRAIN_PART, DPT_VALID_PART, DPT_TRAIN_PART,
@@ -73,7 +74,7 @@ static dpt_error *number_of(dpt_pool *pool, const dpt_shard *shard, int64_t samp
     uint64_t bits = 0;
     dpt_convert(dpt_dtype_is_float(field->dtype) ? DPT_F64 : DPT_I64, &bits, field->dtype,
                 cell.values, 1);
-    char name[16];
+    char name[16]; /* the value's bits as letters, since a name ends at a zero byte */
     for (size_t i = 0; i < sizeof name; i++, bits >>= 4) {
         name[i] = (char)('a' + bits % 16);
     }

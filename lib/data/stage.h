@@ -1,4 +1,5 @@
-/* Makes a data set, or a directory of them, appear whole or not at all. */
+/* Makes a data set, or a directory of them, appear whole or not at all. It is written into a stage,
+ * a hidden directory that is then renamed to its destination. */
 #ifndef DPT_DATA_STAGE_H
 #define DPT_DATA_STAGE_H
 

@@ -23,6 +23,7 @@ DPT_CHECKED dpt_error *dpt_synthesizer_open(dpt_pool *pool, const char *kind, in
 DPT_CHECKED dpt_error *dpt_synthesize(dpt_synthesizer *synthesizer, int64_t sample);
 
 enum { DPT_SYNTHETIC_ATOMS = 20 };
+/* One molecule of at most that many atoms, with its target. The cell points into `bytes`. */
 DPT_CHECKED dpt_error *dpt_synthesize_molecule(uint64_t key, dpt_buffer *bytes, dpt_cell *cell,
                                                double *gap);
 

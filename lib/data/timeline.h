@@ -15,7 +15,7 @@ typedef struct dpt_timeline {
 DPT_CHECKED dpt_error *dpt_frame_interval(dpt_dataset *set, double *interval);
 
 /* Sets set->timeline, with each rank reading a share. An interval of 0 is the set's usual one.
- * All ranks get the result, or the error. */
+ * All ranks get the result, in the set's pool, or the error. */
 DPT_CHECKED dpt_error *dpt_timeline_find(dpt_team *team, dpt_dataset *set, double interval);
 
 #endif

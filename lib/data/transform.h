@@ -1,4 +1,5 @@
-/* Transforms: steps that turn a stored sample into what a model takes. */
+/* Transforms: steps that turn a stored sample into what a model takes. One is parsed from a recipe,
+ * copied for a shape, and then fitted (fit.h) or filled from a checkpoint. */
 #ifndef DPT_DATA_TRANSFORM_H
 #define DPT_DATA_TRANSFORM_H
 
@@ -57,7 +58,7 @@ DPT_CHECKED dpt_error *dpt_transform_shape(dpt_pool *pool, const dpt_transform *
 /* Appends what fitting found, as tensors PREFIX.STEP.NAME that point into the transform. */
 DPT_CHECKED dpt_error *dpt_transform_save(dpt_pool *pool, const dpt_transform *transform,
                                           const char *prefix, dpt_safetensors *file);
-/* Due after those tensors have been filled from a file. */
+/* Call it once those tensors have been filled from a file: it checks and indexes what is kept. */
 DPT_CHECKED dpt_error *dpt_transform_index(dpt_transform *transform);
 
 /* Derives a top_variance step's positions from what it keeps. */

@@ -18,7 +18,7 @@ typedef struct dpt_windows {
     int64_t run_count;
 } dpt_windows;
 
-/* Due on all ranks before windows are looked for. All get the error. */
+/* All ranks must call it before dpt_windows_find, and all get the error. */
 DPT_CHECKED static inline dpt_error *dpt_framing_prepare(dpt_team *team, dpt_dataset *set,
                                                          dpt_framing framing)
 {
@@ -29,6 +29,7 @@ DPT_CHECKED static inline dpt_error *dpt_framing_prepare(dpt_team *team, dpt_dat
 DPT_CHECKED dpt_error *dpt_windows_find(dpt_pool *pool, dpt_dataset *set, dpt_framing framing,
                                         dpt_windows *windows);
 
+/* The first frame of a sample. */
 int64_t dpt_window_start(const dpt_windows *windows, int64_t sample);
 
 #endif

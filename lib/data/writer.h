@@ -1,4 +1,5 @@
-/* Writes samples as a data set directory or a stream. */
+/* Writes samples as a data set directory or a stream. A writer borrows its directory's path and the
+ * names in its schema. */
 #ifndef DPT_DATA_WRITER_H
 #define DPT_DATA_WRITER_H
 

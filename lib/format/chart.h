@@ -1,4 +1,4 @@
-/* Line charts, drawn as text or as SVG. */
+/* Line charts, drawn as text or as SVG. A figure borrows all that it points to. */
 #ifndef DPT_FORMAT_CHART_H
 #define DPT_FORMAT_CHART_H
 

@@ -1,4 +1,5 @@
-/* gzip files made of members that are compressed in parallel; any gzip tool reads them. */
+/* gzip files made of members that are compressed in parallel; any gzip tool reads them. Readers
+ * belong to their pool, and borrow the packed bytes. */
 #ifndef DPT_FORMAT_GZIP_H
 #define DPT_FORMAT_GZIP_H
 

@@ -38,7 +38,7 @@ DPT_CHECKED dpt_error *dpt_safetensors_header(dpt_pool *pool, dpt_safetensors *f
 /* Assembles the whole file. Arrays without data are left for the caller to fill. */
 DPT_CHECKED dpt_error *dpt_safetensors_build(dpt_pool *pool, dpt_safetensors *file,
                                              uint8_t **image);
-/* The same in memory that may have been used, so arrays without data are left as they come. */
+/* The same in a room, which may have been used: arrays without data are not zeroed. */
 DPT_CHECKED dpt_error *dpt_safetensors_build_in(dpt_room *room, dpt_safetensors *file);
 
 /* The header's length comes before it. */

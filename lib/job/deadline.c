@@ -10,8 +10,9 @@
 #include <time.h>
 
 struct dpt_deadline {
-    _Atomic int64_t end;           /* 0 for none */
-    atomic_long questions, wanted; /* that have ended, and that must have */
+    _Atomic int64_t end;   /* seconds since 1970, or 0 for none */
+    atomic_long questions; /* that have ended, with an answer or without */
+    atomic_long wanted;    /* until there are this many, the thread asks without a pause */
     atomic_bool answered, has_run;
     double next_question;
 };

@@ -1,5 +1,5 @@
 /* When this Slurm job must end. A thread asks now and then, so that a changed limit is noticed and
- * a controller that is down holds nothing up. */
+ * a controller that is down holds nothing up. The pool owns the thread. */
 #ifndef DPT_JOB_DEADLINE_H
 #define DPT_JOB_DEADLINE_H
 
@@ -9,9 +9,10 @@ typedef struct dpt_deadline dpt_deadline;
 
 DPT_CHECKED dpt_error *dpt_deadline_watch(dpt_pool *pool, dpt_deadline **deadline);
 
-/* Never outside Slurm, without a limit, or until the end is known. Before it says yes, it gives
+/* False outside Slurm, without a limit, and until the end is known. Before it says yes, it gives
  * Slurm a moment to confirm the end, which moves when a job is suspended. */
 bool dpt_deadline_is_within(dpt_deadline *deadline, double seconds);
+/* Whether Slurm has ever answered. */
 bool dpt_deadline_was_answered(const dpt_deadline *deadline);
 
 #endif

@@ -22,8 +22,8 @@ typedef struct dpt_view {
 bool dpt_is_slurm_job(void);
 bool dpt_slurm_gave_gpus(void);
 
-/* Adds the mask to a view that has its devices. Fails unless it has some, and all are the job's
- * own. */
+/* Adds the mask to a view that has its devices. Fails if it has none, or if some may be another
+ * job's. */
 DPT_CHECKED dpt_error *dpt_view_complete(dpt_view *view);
 
 /* Ranks that see the same devices share them out evenly, in the order of the ranks. `owned` gets

@@ -14,8 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* When it started, which tells it from a later one with its id. -1 if it has ended; 0 if unknown.
- */
+/* When a process started, which tells it from a later one with its id; -1 if it has ended, and 0 if
+ * that is not known. */
 static long long birth_of(int process)
 {
     enum { START_FIELD = 20 }; /* after its name */
@@ -76,7 +76,7 @@ bool dpt_holder_read(const char *path, dpt_holder *holder, struct timespec *touc
     return found;
 }
 
-static bool share(const dpt_holder *a, const dpt_holder *b, const char *key)
+static bool agree_on(const dpt_holder *a, const dpt_holder *b, const char *key)
 {
     dpt_phrase word = dpt_keyed_word(a->text, key);
     return word.text[0] && strcmp(word.text, dpt_keyed_word(b->text, key).text) == 0;
@@ -104,13 +104,13 @@ static dpt_life life_of_job(const dpt_holder *holder)
 dpt_life dpt_holder_life(const dpt_holder *holder, const dpt_holder *self)
 {
     bool on_this_cluster =
-        dpt_keyed_number(holder->text, "job") > 0 && share(holder, self, "cluster");
-    if (on_this_cluster && share(holder, self, "job") &&
+        dpt_keyed_number(holder->text, "job") > 0 && agree_on(holder, self, "cluster");
+    if (on_this_cluster && agree_on(holder, self, "job") &&
         dpt_keyed_number(holder->text, "restart") < dpt_keyed_number(self->text, "restart")) {
         return DPT_GONE;
     }
     int process = (int)dpt_keyed_number(holder->text, "process");
-    long long born = share(holder, self, "space") && process > 0 ? birth_of(process) : 0;
+    long long born = agree_on(holder, self, "space") && process > 0 ? birth_of(process) : 0;
     if (born) {
         return born == dpt_keyed_number(holder->text, "born") ? DPT_ALIVE : DPT_GONE;
     }

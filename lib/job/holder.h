@@ -18,7 +18,7 @@ dpt_holder dpt_holder_self(void);
 /* From a file, with the time at which that was last touched. Returns false if it is gone. */
 bool dpt_holder_read(const char *path, dpt_holder *holder, struct timespec *touched);
 
-/* It may ask Slurm. */
+/* Of a process on another host it asks Slurm, which may take seconds. */
 dpt_life dpt_holder_life(const dpt_holder *holder, const dpt_holder *self);
 
 /* "process 7 on n1 (job 12)" */

@@ -33,7 +33,7 @@ static dpt_error *path_of(dpt_pool *pool, const dpt_lease *lease, int64_t number
     return dpt_format(pool, path, "%s/%s%" PRId64, lease->directory, prefix, number);
 }
 
-/* 0 if there is none. Those below `kept` are removed. */
+/* The highest number of a lease, or 0. On the way it removes the leases below `kept`. */
 static dpt_error *find_highest(const dpt_lease *lease, int64_t kept, int64_t *highest)
 {
     DPT_SCOPED_POOL(scratch);
@@ -55,7 +55,8 @@ static dpt_error *find_highest(const dpt_lease *lease, int64_t kept, int64_t *hi
     return NULL;
 }
 
-/* `now` is by the file system's clock. */
+/* Returns once the holder is gone or silent, and fails if it lives. `now` is by the file system's
+ * clock. */
 static dpt_error *outlast_holder(const dpt_lease *lease, const char *path, time_t now)
 {
     dpt_holder holder;

@@ -9,11 +9,12 @@
 
 typedef struct dpt_lease dpt_lease;
 
-/* Fails if the holder is alive. The pool holds the lease. */
+/* Fails if the holder is alive. The pool holds the lease, which borrows `directory`. */
 DPT_CHECKED dpt_error *dpt_lease_take(dpt_pool *pool, const char *directory, dpt_lease **lease);
 
-/* Fails if another has taken over. The first always looks, and the second only after a pause. */
+/* Reads the lease's file, and fails if another has taken over. */
 DPT_CHECKED dpt_error *dpt_lease_confirm(dpt_lease *lease);
+/* The same for every step: it goes by the last heartbeat, unless that is overdue. */
 DPT_CHECKED dpt_error *dpt_lease_check(dpt_lease *lease);
 
 /* Ahead of the pool, so that the directory can be removed. */

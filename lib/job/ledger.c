@@ -1,6 +1,5 @@
-/* Each process keeps a file that says who it is, and touches it. A claim is a symbolic link to
- * that.
- */
+/* Each process keeps a presence file that says who it is, and touches it. A claim on a unit is a
+ * symbolic link to that file. */
 #include "job/ledger.h"
 
 #include "base/atomic.h"
@@ -233,8 +232,8 @@ static dpt_error *do_unit(struct shift *shift, int64_t unit)
     return shift->chore->settle ? NULL : hand_in(shift);
 }
 
-/* Does a unit unless it is done, or another has it. Only with `may_oust` does it ask who that is.
- */
+/* Does a unit unless it is done or claimed. With `may_oust`, a claim counts only while its holder
+ * is present. */
 static dpt_error *try_unit(struct shift *shift, int64_t unit, bool may_oust, bool *is_done)
 {
     DPT_SCOPED_POOL(scratch);

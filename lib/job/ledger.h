@@ -19,12 +19,13 @@ typedef struct dpt_chore {
     void *context;
 } dpt_chore;
 
-/* Removes the ledgers of a stem that nobody is in, but for one. */
+/* Removes the ledgers of a stem that nobody is in, except that of `kept_key`. */
 DPT_CHECKED dpt_error *dpt_ledgers_sweep(const char *stem, const char *kept_key);
 
 /* The directory's name is a stem and a key, which must stand for all that the work depends on.
  * Unless it `makes` that, it joins only work under way. The place only decides where in a chore
- * this process begins. */
+ * this process begins. The ledger borrows `directory`. Clearing the pool withdraws this process,
+ * and keeps the work. */
 DPT_CHECKED dpt_error *dpt_ledger_join(dpt_pool *pool, const char *directory, bool makes,
                                        dpt_place place, dpt_ledger **ledger);
 const char *dpt_ledger_directory(const dpt_ledger *ledger);

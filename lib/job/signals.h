@@ -10,7 +10,7 @@
  * `interrupting`, a system call that waits fails when one arrives, and a second INT is enough. */
 void dpt_signals_catch(bool interrupting);
 
-/* Leaves it ignored under nohup. */
+/* Catches HUP, unless it is ignored, as under nohup. */
 void dpt_catch_hang_up(void (*handler)(int), int flags);
 
 /* The signal that asked to stop, or 0. */

@@ -77,7 +77,7 @@ static dpt_error *read_to_end(int input, const atomic_bool *given_up, dpt_buffer
     return dpt_fail("Slurm's controller has not answered within %d s", PATIENCE_SECONDS);
 }
 
-/* The status is that of a program that was killed, unless it has exited. */
+/* The status is as a shell gives it: 128 and the signal, for a program that was killed. */
 static dpt_error *run(char *const *command, const atomic_bool *given_up, dpt_buffer *output,
                       int *status)
 {

@@ -20,7 +20,7 @@ bool dpt_slurm_is_running(const dpt_slurm_job *job);
 int dpt_slurm_job_id(void);
 int dpt_slurm_restarts(void);
 
-/* `given_up` may be NULL. */
+/* It stops waiting once `given_up` is set, which may be NULL. */
 DPT_CHECKED dpt_error *dpt_slurm_ask(int job_id, const atomic_bool *given_up, dpt_slurm_job *job);
 
 /* Of an array, only this task. Slurm sends TERM at once. */

@@ -1,10 +1,9 @@
 /* Ends a job whose ranks wait too long, and names the rank that they wait for.
  *
- * A rank that has waited for a third of the timeout signs a roll, which is a directory that all
+ * * A rank that has waited for a third of the timeout signs a roll, which is a directory that all
  * ranks see. Shortly before the timeout one of them takes the roll away, and reports who is not on
  * it. There is one watchdog for the process, and until it is started the other calls have no
- * effect.
- */
+ * effect. */
 #ifndef DPT_JOB_WATCHDOG_H
 #define DPT_JOB_WATCHDOG_H
 
@@ -12,22 +11,23 @@
 
 DPT_CHECKED dpt_error *dpt_watchdog_start(dpt_pool *pool, const dpt_job *job, double seconds);
 void dpt_watchdog_set_timeout(double seconds);
-/* Lets it name ranks. The roll's path and every rank's job must outlive it. */
+/* Lets it name the absent ranks. The roll's path and every rank's job must outlive it. */
 void dpt_watchdog_use_roll(const char *path, const dpt_job *all);
 
 /* Marks the rest of a block as a wait for the other ranks. Only the main thread may. */
 #define DPT_WAITING()                                                                              \
     __attribute__((cleanup(dpt_watchdog_end_wait), unused)) int waiting_ = dpt_watchdog_begin_wait()
 
+/* For that macro. */
 int dpt_watchdog_begin_wait(void);
 void dpt_watchdog_end_wait(const int *outer_waits);
 
-/* A wait that polls gets a moment to end things in order, and then calls the second. */
+/* A wait that polls this gets a moment to end things in order, and then ends the job itself. */
 bool dpt_watchdog_has_given_up(void);
 _Noreturn void dpt_watchdog_end_job(void);
 
-/* For a call that may block after a failure: unless the second follows within a few seconds, the
- * process ends with the status, after any message. */
+/* For a call that may block after a failure: unless the alarm is cancelled within a few seconds,
+ * the process ends with the status, after any message. */
 void dpt_watchdog_alarm(const char *message, int status);
 void dpt_watchdog_cancel_alarm(void);
 
