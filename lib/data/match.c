@@ -222,6 +222,10 @@ dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell)
     }
     if (adapter->positions || adapter->to.layout != adapter->from.layout) {
         rearrange(adapter, cell);
+        /* A shard's check bounds a cell by its own field, which may be the wider one. */
+        if (cell->count > dpt_shape_count(adapter->to.shape)) {
+            return dpt_fail("%s is damaged: a sample has a position twice", adapter->from.name);
+        }
     }
     cell->scaling = adapter->to.scaled && !cell->scaling ? &dpt_unscaled : cell->scaling;
     return NULL;

@@ -20,7 +20,7 @@ typedef struct dpt_adapter dpt_adapter;
 /* Features that `to` lacks are dropped. Text becomes classes. A dense field stays dense. */
 DPT_CHECKED dpt_error *dpt_adapter_open(dpt_pool *pool, const dpt_field *from, const dpt_field *to,
                                         dpt_adapter **adapter);
-/* The new cell is valid until the next call. */
+/* The new cell is valid until the next call. Its numbers fit the shape of `to`. */
 DPT_CHECKED dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell);
 
 #endif

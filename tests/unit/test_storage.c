@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/sorter.h"
 #include "base/text.h"
+#include "data/match.h"
 #include "data/paged.h"
 #include "data/reader.h"
 #include "data/writer.h"
@@ -138,6 +139,30 @@ static void a_set_reads_back_whole_and_by_pages_however_it_is_cut(void **state)
     assert_true(most_pages > 1);
 }
 
+/* Another program's shard may repeat a position, and a feed has room only for the model's. */
+static void a_sparse_cell_never_outgrows_the_features_it_is_matched_to(void **state)
+{
+    (void)state;
+    DPT_SCOPED_POOL(pool);
+    dpt_field stored = {.name = "x", .layout = DPT_SPARSE, .dtype = DPT_F32, .shape = DPT_SHAPE(4)};
+    dpt_field wanted = {.name = "x", .layout = DPT_SPARSE, .dtype = DPT_F32, .shape = DPT_SHAPE(2)};
+    dpt_adapter *adapter;
+    assert_ok(dpt_split(pool, "a b c d", " ", &stored.features));
+    assert_ok(dpt_split(pool, "d b", " ", &wanted.features));
+    assert_ok(dpt_adapter_open(pool, &stored, &wanted, &adapter));
+
+    static const float values[] = {10, 11, 12, 13};
+    dpt_cell full = {.values = values, .indices = (const int32_t[]){0, 1, 2, 3}, .count = 4};
+    assert_ok(dpt_adapt(adapter, &full));
+    assert_int_equal(full.count, 2);
+    assert_memory_equal(full.values, ((const float[]){11, 13}), 2 * sizeof(float));
+    assert_memory_equal(full.indices, ((const int32_t[]){1, 0}), 2 * sizeof(int32_t));
+
+    dpt_cell repeated = {.values = values, .indices = (const int32_t[]){1, 1, 1, 1}, .count = 4};
+    assert_ok(dpt_cell_check(&stored, repeated));
+    assert_fails(dpt_adapt(adapter, &repeated), "has a position twice");
+}
+
 /* If it changes, stored runs take their data for other data. */
 static void hashing_together_changes_no_hash(void **state)
 {
@@ -219,6 +244,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_set_reads_back_whole_and_by_pages_however_it_is_cut),
+        cmocka_unit_test(a_sparse_cell_never_outgrows_the_features_it_is_matched_to),
         cmocka_unit_test(hashing_together_changes_no_hash),
         cmocka_unit_test(the_sorter_agrees_with_qsort_in_any_memory),
         cmocka_unit_test(decimals_read_as_strtod_reads_them),
