@@ -172,7 +172,7 @@ static dpt_error *adapt_class(dpt_adapter *adapter, dpt_cell *cell)
         adapter->code =
             dpt_names_find_bytes(&adapter->to.classes, cell->values, (size_t)cell->count);
     } else {
-        int64_t code = (int64_t)dpt_element(DPT_I64, cell->values, 0);
+        int64_t code = dpt_cell_class(*cell);
         adapter->code = code < 0 ? -1 : adapter->positions[code];
         if (code >= 0 && adapter->code < 0) {
             return dpt_fail("%s has the class '%s', which is not among %s", adapter->from.name,
@@ -222,6 +222,10 @@ dpt_error *dpt_adapt(dpt_adapter *adapter, dpt_cell *cell)
     }
     if (adapter->positions || adapter->to.layout != adapter->from.layout) {
         rearrange(adapter, cell);
+        /* A shard's check bounds a cell by its own field, which may be the wider one. */
+        if (cell->count > dpt_shape_count(adapter->to.shape)) {
+            return dpt_fail("%s is damaged: a sample has a position twice", adapter->from.name);
+        }
     }
     cell->scaling = adapter->to.scaled && !cell->scaling ? &dpt_unscaled : cell->scaling;
     return NULL;
