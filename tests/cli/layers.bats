@@ -4,7 +4,9 @@ load helpers
 
 root=$BATS_TEST_DIRNAME/../..
 
-layers() { sed -n '/^## Layers/,/^## Three/s/^| .\([a-z]*\). |.*/\1/p' "$root/ARCHITECTURE.md" | xargs; }
+layers() {
+    sed -n '/^## Layers/,/^## /p' "$root/ARCHITECTURE.md" | awk -F '`' '/^\| `/ { print $2 }' | xargs
+}
 
 # trespasses TREE: each include that goes against the order.
 trespasses() {

@@ -69,7 +69,9 @@ newer_files_stay_whole() {
     cp later.ckpt runs/mlp/last.ckpt
     cp -r runs/mlp before
     refuses 1 "format version 9" dpt-train -o runs/mlp runs/mlp/recipe.ini train.steps=12
-    [[ $stderr == *runs/mlp/last.ckpt* ]]
+    [[ $stderr == *"cannot resume runs/mlp"* ]]
+    refuses 1 "format version 9" dpt-eval later.ckpt table
+    [[ $stderr == *later.ckpt* ]]
     diff -r -x '.lease*' before runs/mlp
 }
 
