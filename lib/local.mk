@@ -73,42 +73,42 @@ lib_libdpt_a_SOURCES += \
     lib/data/writer.h
 
 lib_libdpt_a_SOURCES += \
-    lib/import/cells.c lib/import/cells.h lib/import/choice.c lib/import/choice.h \
-    lib/import/compressed.c lib/import/compressed.h lib/import/crash.c lib/import/crash.h \
-    lib/import/entries.c lib/import/entries.h lib/import/header.c lib/import/header.h \
-    lib/import/inflow.c lib/import/inflow.h lib/import/input.c lib/import/input.h \
-    lib/import/limits.c lib/import/limits.h lib/import/lines.c lib/import/lines.h \
-    lib/import/molfile.c lib/import/molfile.h lib/import/molfile_v2000.c \
-    lib/import/molfile_v3000.c lib/import/npy.c lib/import/npy.h lib/import/operands.c \
-    lib/import/operands.h lib/import/pack.c lib/import/pack.h lib/import/pairing.c \
-    lib/import/pairing.h lib/import/parcels.c lib/import/parcels.h lib/import/resize.c \
-    lib/import/resize.h lib/import/rows.h lib/import/sdf.c lib/import/sdf_fields.c \
-    lib/import/sdf_records.c lib/import/sdf_records.h lib/import/source.c lib/import/source.h \
-    lib/import/stack.c lib/import/stack.h lib/import/survey.c lib/import/survey.h \
-    lib/import/table.c lib/import/template.c lib/import/template.h lib/import/tenx.c
+    lib/import/choice.c lib/import/choice.h lib/import/compressed.c lib/import/compressed.h \
+    lib/import/crash.c lib/import/crash.h lib/import/entries.c lib/import/entries.h \
+    lib/import/inflow.c lib/import/inflow.h lib/import/limits.c lib/import/limits.h \
+    lib/import/lines.c lib/import/lines.h lib/import/npy.c lib/import/npy.h lib/import/source.c \
+    lib/import/source.h lib/import/stack.c lib/import/stack.h lib/import/tenx.c
+lib_libdpt_a_SOURCES += \
+    lib/import/pack/input.c lib/import/pack/input.h lib/import/pack/operands.c \
+    lib/import/pack/operands.h lib/import/pack/pack.c lib/import/pack/pack.h \
+    lib/import/pack/pairing.c lib/import/pack/pairing.h lib/import/pack/parcels.c \
+    lib/import/pack/parcels.h lib/import/pack/resize.c lib/import/pack/resize.h \
+    lib/import/pack/survey.c lib/import/pack/survey.h lib/import/pack/template.c \
+    lib/import/pack/template.h
+lib_libdpt_a_SOURCES += \
+    lib/import/sdf/fields.c lib/import/sdf/molfile.c lib/import/sdf/molfile.h \
+    lib/import/sdf/molfile_v2000.c lib/import/sdf/molfile_v3000.c lib/import/sdf/records.c \
+    lib/import/sdf/records.h lib/import/sdf/sdf.c
+lib_libdpt_a_SOURCES += \
+    lib/import/table/cells.c lib/import/table/cells.h lib/import/table/columns.c \
+    lib/import/table/header.c lib/import/table/header.h lib/import/table/rows.h
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
-    lib/import/h5.c lib/import/h5.h lib/import/h5_array.c lib/import/h5_chunks.c \
-    lib/import/h5_origins.c lib/import/h5_sparse.c lib/import/hdf5.c
-endif
-if HAVE_ZIP
+    lib/import/hdf5/array.c lib/import/hdf5/chunks.c lib/import/hdf5/h5.c lib/import/hdf5/h5.h \
+    lib/import/hdf5/hdf5.c lib/import/hdf5/origins.c lib/import/hdf5/sparse.c
+if HAVE_LZF
 lib_libdpt_a_SOURCES += \
-    lib/import/npz.c
+    lib/import/hdf5/lzf.c
+endif
 endif
 if HAVE_LIBCSV
 lib_libdpt_a_SOURCES += \
-    lib/import/delimited.c
-endif
-if HAVE_HDF5
-if HAVE_LZF
-lib_libdpt_a_SOURCES += \
-    lib/import/h5_lzf.c
-endif
+    lib/import/table/delimited.c
 endif
 if HAVE_NETCDF
 lib_libdpt_a_SOURCES += \
-    lib/import/nc.c lib/import/nc.h lib/import/nc_classic.c lib/import/nc_values.c \
-    lib/import/netcdf.c
+    lib/import/netcdf/classic.c lib/import/netcdf/nc.c lib/import/netcdf/nc.h \
+    lib/import/netcdf/netcdf.c lib/import/netcdf/values.c
 endif
 if HAVE_NIFTI
 lib_libdpt_a_SOURCES += \
@@ -117,6 +117,10 @@ endif
 if HAVE_PNG
 lib_libdpt_a_SOURCES += \
     lib/import/png.c
+endif
+if HAVE_ZIP
+lib_libdpt_a_SOURCES += \
+    lib/import/npz.c
 endif
 
 lib_libdpt_a_SOURCES += \
@@ -140,7 +144,6 @@ lib_libdpt_a_SOURCES += \
     lib/train/rundir.h lib/train/sampling.c lib/train/sampling.h lib/train/saver.c \
     lib/train/saver.h lib/train/schedule.c lib/train/schedule.h lib/train/self_test.c \
     lib/train/self_test.h lib/train/separation.c lib/train/separation.h lib/train/setup.c \
-    lib/train/setup.h lib/train/start.c lib/train/summary.c lib/train/summary.h \
-    lib/train/survey.c lib/train/survey.h lib/train/suspects.c lib/train/suspects.h \
-    lib/train/task.c lib/train/task.h lib/train/task_imported.c lib/train/trainer.h \
-    lib/train/weights.c lib/train/weights.h
+    lib/train/setup.h lib/train/start.c lib/train/summary.c lib/train/summary.h lib/train/survey.c \
+    lib/train/survey.h lib/train/suspects.c lib/train/suspects.h lib/train/task.c lib/train/task.h \
+    lib/train/task_imported.c lib/train/trainer.h lib/train/weights.c lib/train/weights.h

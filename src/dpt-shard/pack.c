@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "data/molecule.h"
 #include "dpt-shard/shard.h"
-#include "import/parcels.h"
-#include "import/resize.h"
+#include "import/pack/parcels.h"
+#include "import/pack/resize.h"
 #include "job/helpers.h"
 
 #include <omp.h>

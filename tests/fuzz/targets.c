@@ -10,7 +10,7 @@
 #include "data/reader.h"
 #include "format/events.h"
 #include "format/gzip.h"
-#include "import/pack.h"
+#include "import/pack/pack.h"
 #include "model.h"
 #include "train/checkpoint.h"
 #include "train/journal.h"

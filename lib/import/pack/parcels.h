@@ -1,0 +1,21 @@
+/* Packs into a directory in parcels of rows. Processes that run the same command share them, and
+ * one that comes after a kill does those that are left. The set is the same however many take part.
+ */
+#ifndef DPT_IMPORT_PACK_PARCELS_H
+#define DPT_IMPORT_PACK_PARCELS_H
+
+#include "data/stage.h"
+#include "import/pack/pack.h"
+
+/* What is to become of an error. */
+typedef enum dpt_fate {
+    DPT_TO_BE_TOLD,
+    DPT_TOLD_ELSEWHERE, /* by another process */
+    DPT_CAME_LATE,      /* perhaps, so that a fresh start is worth a try */
+} dpt_fate;
+
+/* The pack is open but not surveyed. With several jobs, each of their processes returns. */
+DPT_CHECKED dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination,
+                                     dpt_storage storage, int jobs, dpt_fate *fate);
+
+#endif
