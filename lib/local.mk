@@ -79,12 +79,12 @@ lib_libdpt_a_SOURCES += \
     lib/import/lines.c lib/import/lines.h lib/import/npy.c lib/import/npy.h lib/import/source.c \
     lib/import/source.h lib/import/stack.c lib/import/stack.h lib/import/tenx.c
 lib_libdpt_a_SOURCES += \
-    lib/import/pack/input.c lib/import/pack/input.h lib/import/pack/operands.c \
-    lib/import/pack/operands.h lib/import/pack/pack.c lib/import/pack/pack.h \
-    lib/import/pack/pairing.c lib/import/pack/pairing.h lib/import/pack/parcels.c \
-    lib/import/pack/parcels.h lib/import/pack/resize.c lib/import/pack/resize.h \
-    lib/import/pack/survey.c lib/import/pack/survey.h lib/import/pack/template.c \
-    lib/import/pack/template.h
+    lib/import/pack/input.c lib/import/pack/input.h lib/import/pack/marks.c \
+    lib/import/pack/marks.h lib/import/pack/operands.c lib/import/pack/operands.h \
+    lib/import/pack/pack.c lib/import/pack/pack.h lib/import/pack/pairing.c \
+    lib/import/pack/pairing.h lib/import/pack/parcels.c lib/import/pack/parcels.h \
+    lib/import/pack/resize.c lib/import/pack/resize.h lib/import/pack/survey.c \
+    lib/import/pack/survey.h lib/import/pack/template.c lib/import/pack/template.h
 lib_libdpt_a_SOURCES += \
     lib/import/sdf/fields.c lib/import/sdf/molfile.c lib/import/sdf/molfile.h \
     lib/import/sdf/molfile_v2000.c lib/import/sdf/molfile_v3000.c lib/import/sdf/records.c \
@@ -95,7 +95,8 @@ lib_libdpt_a_SOURCES += \
 if HAVE_HDF5
 lib_libdpt_a_SOURCES += \
     lib/import/hdf5/array.c lib/import/hdf5/chunks.c lib/import/hdf5/h5.c lib/import/hdf5/h5.h \
-    lib/import/hdf5/hdf5.c lib/import/hdf5/origins.c lib/import/hdf5/sparse.c
+    lib/import/hdf5/hdf5.c lib/import/hdf5/origins.c lib/import/hdf5/parts.c \
+    lib/import/hdf5/sparse.c
 if HAVE_LZF
 lib_libdpt_a_SOURCES += \
     lib/import/hdf5/lzf.c
@@ -103,7 +104,7 @@ endif
 endif
 if HAVE_LIBCSV
 lib_libdpt_a_SOURCES += \
-    lib/import/table/delimited.c
+    lib/import/table/delimited.c lib/import/table/dialect.c lib/import/table/dialect.h
 endif
 if HAVE_NETCDF
 lib_libdpt_a_SOURCES += \

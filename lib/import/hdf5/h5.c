@@ -67,6 +67,11 @@ H5I_type_t dpt_h5_kind(hid_t parent, const char *path)
     return kind;
 }
 
+bool dpt_h5_has_child(hid_t file, const char *path, const char *child)
+{
+    return dpt_h5_kind(file, dpt_phrase_of("%s/%s", path, child).text) != H5I_BADID;
+}
+
 dpt_error *dpt_h5_open(dpt_pool *pool, hid_t parent, const char *path, hid_t *object)
 {
     *object = H5Oopen(parent, path, H5P_DEFAULT);

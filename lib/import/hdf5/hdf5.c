@@ -1,164 +1,16 @@
-/* HDF5 files: plain datasets, and the conventions of AnnData (.h5ad) and 10x (.h5) on top. */
+/* HDF5 files: which arrays a part names, and where AnnData (.h5ad) and 10x (.h5) keep the names of
+ * their samples and features. */
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "import/choice.h"
 #include "import/hdf5/h5.h"
-#include "import/limits.h"
 #include "import/stack.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { MOST_LISTED = 10000 };
-
-/* A column that is kept as two arrays: codes with their categories, or values with a mask. */
-struct coded {
-    dpt_source values, mask;
-    dpt_names categories;
-    double number;
-};
-
-static dpt_error *read_texts(dpt_pool *pool, dpt_source *source, bool unique, dpt_names *names)
-{
-    if (source->field.layout == DPT_SPARSE || source->field.shape.axes > 0) {
-        return dpt_fail("a list of names has more than one axis");
-    }
-    if (source->samples > DPT_MOST_NAMES) {
-        return dpt_fail("it has %" PRId64 " features or categories, and the limit is %d",
-                        source->samples, DPT_MOST_NAMES);
-    }
-    dpt_buffer text = {.pool = pool};
-    for (int64_t i = 0; i < source->samples; i++) {
-        dpt_cell cell;
-        DPT_TRY(source->read(source, i, &cell));
-        text.size = 0;
-        DPT_TRY(dpt_cell_as_text(&source->field, cell, &text));
-        DPT_TRY(unique ? dpt_add_unique_name(pool, names, text.data)
-                       : dpt_names_add(pool, names, text.data, text.size));
-    }
-    return NULL;
-}
-
-static dpt_error *read_category(dpt_source *source, int64_t sample, dpt_cell *cell)
-{
-    struct coded *coded = source->state;
-    DPT_TRY(coded->values.read(&coded->values, sample, cell));
-    double code = dpt_element(coded->values.field.dtype, cell->values, 0);
-    if (!(code < (double)coded->categories.count)) {
-        return dpt_fail("sample %" PRId64 " has the code %g, but there are %" PRId64 " categories",
-                        sample + 1, code, coded->categories.count);
-    }
-    const char *name = code < 0 ? "" : coded->categories.items[(int64_t)code];
-    *cell = (dpt_cell){.values = name, .count = (int64_t)strlen(name)};
-    return NULL;
-}
-
-static dpt_error *read_masked(dpt_source *source, int64_t sample, dpt_cell *cell)
-{
-    struct coded *coded = source->state;
-    DPT_TRY(coded->mask.read(&coded->mask, sample, cell));
-    bool missing = dpt_element(coded->mask.field.dtype, cell->values, 0) != 0;
-    DPT_TRY(coded->values.read(&coded->values, sample, cell));
-    if (source->field.layout == DPT_TEXT) {
-        cell->count = missing ? 0 : cell->count;
-    } else {
-        coded->number = missing ? NAN : dpt_element(coded->values.field.dtype, cell->values, 0);
-        cell->values = &coded->number;
-    }
-    return NULL;
-}
-
-static bool has(hid_t file, const char *path, const char *child)
-{
-    return dpt_h5_kind(file, dpt_phrase_of("%s/%s", path, child).text) != H5I_BADID;
-}
-
-static bool is_masked(hid_t file, const char *path)
-{
-    return has(file, path, "values") && has(file, path, "mask");
-}
-
-static bool is_categorical(hid_t file, const char *path)
-{
-    return has(file, path, "codes") && has(file, path, "categories");
-}
-
-static bool is_column(const dpt_source *source)
-{
-    return source->field.layout == DPT_DENSE && source->field.shape.axes == 0;
-}
-
-/* An array, which may come with a mask. */
-static dpt_error *open_array(dpt_pool *pool, hid_t file, const char *path, dpt_source *source)
-{
-    if (!is_masked(file, path)) {
-        return dpt_h5_array(pool, file, path, source);
-    }
-    struct coded *coded;
-    hid_t group;
-    DPT_TRY(DPT_NEW(pool, coded, 1));
-    DPT_TRY(dpt_h5_open(pool, file, path, &group));
-    DPT_TRY(dpt_h5_array(pool, group, "values", &coded->values));
-    DPT_TRY(dpt_h5_array(pool, group, "mask", &coded->mask));
-    if (!is_column(&coded->mask) || coded->values.field.shape.axes > 0 ||
-        coded->mask.samples != coded->values.samples) {
-        return dpt_fail("its values and its mask do not fit each other");
-    }
-    *source = (dpt_source){.field = coded->values.field,
-                           .samples = coded->values.samples,
-                           .read = read_masked,
-                           .state = coded};
-    source->field.dtype = source->field.layout == DPT_TEXT ? DPT_U8 : DPT_F64;
-    return NULL;
-}
-
-static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes,
-                                   const char *categories, dpt_source *source)
-{
-    struct coded *coded;
-    dpt_source names = {0};
-    DPT_TRY(DPT_NEW(pool, coded, 1));
-    DPT_TRY(dpt_h5_array(pool, file, codes, &coded->values));
-    DPT_TRY(open_array(pool, file, categories, &names));
-    DPT_TRY(read_texts(pool, &names, false, &coded->categories));
-    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
-                           .samples = coded->values.samples,
-                           .read = read_category,
-                           .state = coded};
-    return is_column(&coded->values) ? NULL : dpt_fail("its codes are not a list of numbers");
-}
-
-static dpt_error *open_part(dpt_pool *pool, hid_t file, const char *path, const char *spill,
-                            dpt_source *source)
-{
-    if (dpt_h5_is_sparse(file, path)) {
-        hid_t group;
-        DPT_TRY(dpt_h5_open(pool, file, path, &group));
-        return dpt_h5_sparse(pool, group, spill, source);
-    }
-    if (is_categorical(file, path)) {
-        return open_categorical(pool, file, dpt_phrase_of("%s/codes", path).text,
-                                dpt_phrase_of("%s/categories", path).text, source);
-    }
-    /* Where AnnData 0.7 and 0.6 keep the categories of a column. */
-    static const char *const older[][2] = {{"obs/__categories/", ""}, {"uns/", "_categories"}};
-    for (int i = 0; dpt_starts_with(path, "obs/") && i < DPT_COUNT(older); i++) {
-        dpt_phrase categories =
-            dpt_phrase_of("%s%s%s", older[i][0], path + strlen("obs/"), older[i][1]);
-        if (dpt_h5_kind(file, categories.text) == H5I_DATASET) {
-            return open_categorical(pool, file, path, categories.text, source);
-        }
-    }
-    return open_array(pool, file, path, source);
-}
-
-static bool is_part(hid_t file, const char *path)
-{
-    return dpt_h5_has_array(file, path) || dpt_h5_is_sparse(file, path) ||
-           is_categorical(file, path) || is_masked(file, path);
-}
 
 /* Lists what a PART could name, breadth first. */
 static dpt_error *list_parts(dpt_pool *pool, hid_t file, dpt_names *parts)
@@ -175,7 +27,7 @@ static dpt_error *list_parts(dpt_pool *pool, hid_t file, dpt_names *parts)
         for (int64_t i = 0; i < children.count; i++) {
             dpt_phrase path =
                 dpt_phrase_of("%s%s%s", parent, *parent ? "/" : "", children.items[i]);
-            bool whole = is_part(file, path.text);
+            bool whole = dpt_h5_is_part(file, path.text);
             if (children.items[i][0] != '_' &&
                 (whole || dpt_h5_kind(file, path.text) != H5I_BADID)) {
                 DPT_TRY(
@@ -188,13 +40,13 @@ static dpt_error *list_parts(dpt_pool *pool, hid_t file, dpt_names *parts)
 
 static bool is_anndata(hid_t file)
 {
-    return has(file, "", "obs") && has(file, "", "var");
+    return dpt_h5_has_child(file, "", "obs") && dpt_h5_has_child(file, "", "var");
 }
 
 static dpt_error *find_part(dpt_pool *pool, hid_t file, const char *wish, const char **part)
 {
     *part = wish ? wish + strspn(wish, "/") : "X";
-    if ((wish || is_anndata(file)) && is_part(file, *part)) {
+    if ((wish || is_anndata(file)) && dpt_h5_is_part(file, *part)) {
         return NULL;
     }
     dpt_names parts = {0};
@@ -259,7 +111,7 @@ static dpt_error *find_parts(dpt_pool *pool, hid_t file, const char *wish, dpt_n
     const char *part;
     dpt_names pieces;
     dpt_phrase group = {""};
-    if (!wish || !(strchr(wish, ',') || strstr(wish, "..")) || is_part(file, wish)) {
+    if (!wish || !(strchr(wish, ',') || strstr(wish, "..")) || dpt_h5_is_part(file, wish)) {
         DPT_TRY(find_part(pool, file, wish, &part));
         return dpt_names_add(pool, paths, part, strlen(part));
     }
@@ -290,15 +142,16 @@ static dpt_error *find_names(hid_t file, const char *part, bool of_samples, dpt_
     *path = (dpt_phrase){""};
     bool raw = strcmp(part, "raw/X") == 0 || strcmp(part, "raw.X") == 0;
     bool genes = raw || strcmp(part, "X") == 0 || dpt_starts_with(part, "layers/");
-    if (has(file, part, "barcodes")) {
-        const char *features = has(file, part, "gene_names") ? "gene_names" : "features/name";
+    if (dpt_h5_has_child(file, part, "barcodes")) {
+        const char *features =
+            dpt_h5_has_child(file, part, "gene_names") ? "gene_names" : "features/name";
         *path = dpt_phrase_of("%s/%s", part, of_samples ? "barcodes" : features);
     } else if (is_anndata(file) && of_samples && (genes || dpt_starts_with(part, "obs"))) {
         DPT_TRY(find_index(file, "obs", path));
     } else if (is_anndata(file) && genes) {
         DPT_TRY(find_index(file, dpt_phrase_of("%.*svar", raw ? 4 : 0, part).text, path));
     }
-    if (path->text[0] && !is_part(file, path->text)) {
+    if (path->text[0] && !dpt_h5_is_part(file, path->text)) {
         path->text[0] = '\0';
     }
     return NULL;
@@ -307,12 +160,12 @@ static dpt_error *find_names(hid_t file, const char *part, bool of_samples, dpt_
 static dpt_error *name_features(dpt_pool *pool, hid_t file, const char *path, dpt_field *field)
 {
     dpt_source names = {0};
-    DPT_TRY(open_part(pool, file, path, NULL, &names));
+    DPT_TRY(dpt_h5_part(pool, file, path, NULL, &names));
     if (field->shape.axes != 1 || field->shape.size[0] != names.samples) {
         return dpt_fail("it names %" PRId64 " features, but a sample has shape %s", names.samples,
                         dpt_shape_phrase(field->shape).text);
     }
-    return read_texts(pool, &names, true, &field->features);
+    return dpt_h5_read_names(pool, &names, true, &field->features);
 }
 
 static dpt_error *open_content(dpt_pool *pool, hid_t file, const char *part,
@@ -320,7 +173,7 @@ static dpt_error *open_content(dpt_pool *pool, hid_t file, const char *part,
 {
     dpt_phrase names;
     DPT_TRY(find_names(file, part, false, &names));
-    DPT_TRY(open_part(pool, file, part, request.spill, source));
+    DPT_TRY(dpt_h5_part(pool, file, part, request.spill, source));
     DPT_TRY(request.findings ? dpt_h5_check_origins(file, part, request) : NULL);
     if (request.findings && (H5Aexists_by_name(file, part, "scale_factor", H5P_DEFAULT) > 0 ||
                              H5Aexists_by_name(file, part, "_FillValue", H5P_DEFAULT) > 0)) {
@@ -358,9 +211,9 @@ dpt_error *dpt_hdf5_open(dpt_pool *pool, dpt_source_request request, dpt_source 
     if (request.aspect != DPT_CONTENT) {
         dpt_phrase names;
         DPT_TRY(find_names(file, parts.items[0], true, &names));
-        return names.text[0]
-                   ? dpt_context(open_part(pool, file, names.text, NULL, source), "%s", names.text)
-                   : NULL;
+        return names.text[0] ? dpt_context(dpt_h5_part(pool, file, names.text, NULL, source), "%s",
+                                           names.text)
+                             : NULL;
     }
     dpt_source *members;
     DPT_TRY(DPT_NEW(pool, members, parts.count));

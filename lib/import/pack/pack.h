@@ -13,7 +13,7 @@ typedef struct dpt_pack {
     dpt_input *inputs; /* of each field */
     bool has_table;
     int64_t bytes; /* of all its files */
-    uint64_t mark; /* of the options, and of each file's name, size and times */
+    uint64_t mark; /* see marks.h */
 } dpt_pack;
 
 /* Finds the files of operands of the form NAME=FILE[:PART]. The options must outlive the pack. */
@@ -22,9 +22,6 @@ DPT_CHECKED dpt_error *dpt_pack_open(dpt_pool *pool, char *const *operands, int 
 
 /* Completes the schema, and checks that the fields fit each other. The ledger may be NULL. */
 DPT_CHECKED dpt_error *dpt_pack_survey(dpt_pack *pack, dpt_ledger *ledger);
-
-/* After the survey: the mark of the files that sources only point to, or 0 if there are none. */
-uint64_t dpt_pack_mark_links(const dpt_pack *pack);
 
 /* Adds these rows but the bad records, unless values are missing and nothing fills them. */
 DPT_CHECKED dpt_error *dpt_pack_write(dpt_pack *pack, dpt_range rows, dpt_writer *writer);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "data/dataset.h"
 #include "import/crash.h"
+#include "import/pack/marks.h"
 #include "job/helpers.h"
 #include "job/signals.h"
 

@@ -4,6 +4,12 @@
 
 #include <stdbool.h>
 
+/* What is trimmed from a cell. The first comparison settles nearly every character. */
+static inline bool dpt_is_cell_space(char character)
+{
+    return character <= ' ' && (character == ' ' || character == '\t');
+}
+
 bool dpt_parse_cell(const char *cell, bool decimal_commas, double *value);
 
 /* Among numbers, letter case is free and None counts too. Among names, Na and None are names. */

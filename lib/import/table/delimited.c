@@ -1,7 +1,8 @@
-/* CSV and TSV files. A table's first line decides the delimiter, and blank rows are skipped. */
+/* The rows of CSV and TSV files. Blank ones are skipped. */
 #include "base/text.h"
 #include "import/limits.h"
-#include "import/lines.h"
+#include "import/table/cells.h"
+#include "import/table/dialect.h"
 #include "import/table/rows.h"
 
 #include <csv.h>
@@ -12,17 +13,12 @@
 #include <emmintrin.h>
 #endif
 
-/* A header may be this far down. */
-enum { MOST_TOP_LINES = 100 };
-
 struct delimited {
     dpt_rows table;
     dpt_pool *pool;
     const char *path;
     dpt_lines lines;
-    int64_t preamble;     /* lines before the table */
-    int64_t announcement; /* the line, if any, in which Excel names the delimiter */
-    char delimiter;
+    dpt_dialect dialect;
     const char **cells;
     uint32_t *ends;
     uint32_t room; /* of those two */
@@ -96,11 +92,6 @@ static dpt_error *split_quoted(struct delimited *rows)
     return NULL;
 }
 
-static bool is_space(char character)
-{
-    return character <= ' ' && (character == ' ' || character == '\t');
-}
-
 /* Notes where each cell ends, and says how many there are. */
 static uint32_t find_ends(const char *line, uint32_t size, char delimiter, uint32_t *ends)
 {
@@ -132,7 +123,7 @@ static uint32_t find_ends(const char *line, uint32_t size, char delimiter, uint3
 
 static bool is_blank_row(const char *line, char delimiter)
 {
-    while (*line == delimiter || is_space(*line)) {
+    while (*line == delimiter || dpt_is_cell_space(*line)) {
         line++;
     }
     return !*line;
@@ -144,8 +135,8 @@ static dpt_error *split_plain(struct delimited *rows)
     char *line = rows->lines.text;
     uint32_t size = (uint32_t)rows->lines.size;
     rows->count = 0;
-    if (is_blank_row(line, rows->delimiter)) {
-        rows->table.empty_rows += strchr(line, rows->delimiter) != NULL;
+    if (is_blank_row(line, rows->dialect.delimiter)) {
+        rows->table.empty_rows += strchr(line, rows->dialect.delimiter) != NULL;
         return NULL;
     }
     if (rows->table.only_counts) {
@@ -158,17 +149,17 @@ static dpt_error *split_plain(struct delimited *rows)
         rows->room = size + 1;
     }
     const uint32_t *ends = rows->ends;
-    rows->count = find_ends(line, size, rows->delimiter, rows->ends);
+    rows->count = find_ends(line, size, rows->dialect.delimiter, rows->ends);
     const char **cells = rows->cells;
     dpt_range needed = rows->table.needed;
     int64_t last = needed.count ? dpt_min(needed.first + needed.count, rows->count) : rows->count;
     for (int64_t i = needed.first; i < last; i++) {
         char *first = i ? line + ends[i - 1] + 1 : line;
         char *end = line + ends[i];
-        while (is_space(*first) && first < end) {
+        while (dpt_is_cell_space(*first) && first < end) {
             first++;
         }
-        while (first < end && is_space(end[-1])) {
+        while (first < end && dpt_is_cell_space(end[-1])) {
             end--;
         }
         *end = '\0';
@@ -201,8 +192,8 @@ static dpt_error *next_row(dpt_rows *table, dpt_row *row)
             return NULL;
         }
         int64_t line = rows->lines.number;
-        if (rows->delimiter == ' ') {
-            squeeze_spaces(&rows->lines, line == rows->preamble + 1);
+        if (rows->dialect.delimiter == ' ') {
+            squeeze_spaces(&rows->lines, line == rows->dialect.preamble + 1);
         }
         DPT_TRY(memchr(rows->lines.text, '"', rows->lines.size) ? split_quoted(rows)
                                                                 : split_plain(rows));
@@ -219,147 +210,25 @@ static dpt_error *start_over(dpt_rows *table)
     if (csv_init(&rows->parser, CSV_STRICT) != 0) {
         return dpt_fail("cannot start the CSV parser");
     }
-    csv_set_delim(&rows->parser, (unsigned char)rows->delimiter);
+    csv_set_delim(&rows->parser, (unsigned char)rows->dialect.delimiter);
     table->empty_rows = 0;
-    table->decimal_commas = rows->delimiter == ';';
-    for (int64_t line = 0; line < rows->preamble; line++) {
+    table->decimal_commas = rows->dialect.delimiter == ';';
+    for (int64_t line = 0; line < rows->dialect.preamble; line++) {
         DPT_TRY(dpt_lines_next(&rows->lines));
     }
     return NULL;
 }
 
-struct fill {
-    int64_t cells, filled;
-    bool first_is_empty;
-};
-
-static struct fill measure(const char *line, char delimiter)
-{
-    struct fill fill = {.cells = 1, .first_is_empty = *line == delimiter};
-    for (bool quoted = false, counted = false; *line; line++) {
-        bool parts = *line == delimiter && !quoted;
-        bool is_content = !parts && !is_space(*line) && *line != '"';
-        quoted ^= *line == '"';
-        fill.cells += parts;
-        fill.filled += is_content && !counted;
-        counted = !parts && (counted || is_content);
-    }
-    return fill;
-}
-
-static bool is_blank(const char *line)
-{
-    return !line[strspn(line, " \t,;")];
-}
-
-/* As NumPy's savetxt and MATLAB write them, or R with the row's name in quotes. */
-static bool has_spaced_numbers(const char *line)
-{
-    bool is_number = !line[strspn(line, "0123456789+-.eE \"")];
-    return is_number && measure(line, ' ').filled > 1;
-}
-
-/* Where a line has commas and semicolons, the one below it may show which of them part cells. */
-static char find_delimiter(const char *path, const char *line, const char *below)
-{
-    int64_t by_commas = measure(line, ',').cells;
-    int64_t by_semicolons = measure(line, ';').cells;
-    int64_t by_bars = measure(line, '|').cells;
-    if (measure(line, '\t').cells > 1 || dpt_ends_with(path, ".tsv") ||
-        dpt_ends_with(path, ".tsv.gz")) {
-        return by_commas > 1 && dpt_ends_with(path, ".csv") &&
-                       measure(below, ',').cells == by_commas
-                   ? ','
-                   : '\t';
-    }
-    if (by_semicolons > 1 && (by_commas == 1 || measure(below, ';').cells == by_semicolons)) {
-        return ';';
-    }
-    if (by_commas == 1 && by_bars > 1 && measure(below, '|').cells == by_bars) {
-        return '|';
-    }
-    /* A first row of words may be one title, so there must be numbers. */
-    bool is_spaced =
-        has_spaced_numbers(line) || (measure(line, ' ').filled > 1 && has_spaced_numbers(below));
-    return by_commas == 1 && is_spaced ? ' ' : ',';
-}
-
-/* pandas leaves only the first cell of a header empty, and NumPy puts # before it. In a table of
- * one column any line would do for a title, unless numbers follow the header. */
-static bool is_title(const char *line, char delimiter, struct fill header, bool numbers_follow)
-{
-    struct fill fill = measure(line, delimiter);
-    bool is_indexed = fill.first_is_empty && fill.filled == fill.cells - 1 && delimiter != ' ';
-    bool is_remark =
-        *line == '#' && (header.cells == 1 || fill.filled != header.cells || delimiter == ' ');
-    return is_blank(line) || is_remark ||
-           (!is_indexed && (header.cells > 1 || numbers_follow) &&
-            fill.filled <= dpt_max(1, header.filled / 2));
-}
-
-static dpt_error *read_top(dpt_pool *pool, struct delimited *rows, dpt_names *top)
-{
-    dpt_lines_rewind(&rows->lines);
-    for (size_t size = 0; top->count < MOST_TOP_LINES && size < DPT_LONGEST_RECORD;) {
-        DPT_TRY(dpt_lines_next(&rows->lines));
-        if (rows->lines.ended) {
-            break;
-        }
-        DPT_TRY(dpt_names_add(pool, top, rows->lines.text, rows->lines.size));
-        size += rows->lines.size;
-    }
-    return NULL;
-}
-
-static int64_t next_filled(const dpt_names *top, int64_t line)
-{
-    while (line < top->count && is_blank(top->items[line])) {
-        line++;
-    }
-    return line;
-}
-
-/* Starts at the first line from `least` on that has only titles above it. */
 static dpt_error *find_start(struct delimited *rows, int64_t least, bool *found)
 {
-    DPT_SCOPED_POOL(scratch);
-    dpt_names top = {0};
-    DPT_TRY(read_top(scratch, rows, &top));
-    int64_t first = next_filled(&top, 0);
-    if (first < top.count && strlen(top.items[first]) == strlen("sep=;") &&
-        dpt_starts_with(top.items[first], "sep=")) {
-        rows->announcement = first + 1;
-        rows->delimiter = top.items[first][strlen("sep=")];
-    }
-    *found = false;
-    for (int64_t line = next_filled(&top, dpt_max(least, rows->announcement));
-         !*found && line < top.count; line = next_filled(&top, line + 1)) {
-        int64_t below = next_filled(&top, line + 1);
-        const char *text = top.items[line];
-        const char *next = below < top.count ? top.items[below] : text;
-        bool numbers_follow =
-            dpt_parse_real(next, &(double){0}) && !dpt_parse_real(text, &(double){0});
-        char delimiter = rows->delimiter;
-        if (!rows->announcement) {
-            delimiter = find_delimiter(rows->path, text, next);
-        }
-        struct fill header = measure(text, delimiter);
-        *found = true;
-        for (int64_t above = rows->announcement; *found && above < line; above++) {
-            *found = is_title(top.items[above], delimiter, header, numbers_follow);
-        }
-        if (*found) {
-            rows->preamble = line;
-            rows->delimiter = delimiter;
-        }
-    }
+    DPT_TRY(dpt_dialect_find(&rows->lines, rows->path, least, &rows->dialect, found));
     return start_over(&rows->table);
 }
 
 static dpt_error *start_lower(dpt_rows *table, bool *found)
 {
     struct delimited *rows = (struct delimited *)table;
-    return find_start(rows, rows->preamble + 1, found);
+    return find_start(rows, rows->dialect.preamble + 1, found);
 }
 
 dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source *source)
@@ -370,7 +239,7 @@ dpt_error *dpt_table_open(dpt_pool *pool, dpt_source_request request, dpt_source
         .table = {.next = next_row, .rewind = start_over, .lower = start_lower, .noun = "column"},
         .pool = pool,
         .path = request.path,
-        .delimiter = ',',
+        .dialect.delimiter = ',',
         .text.pool = pool};
     DPT_TRY(dpt_pool_defer(pool, release, rows));
     DPT_TRY(dpt_lines_open(pool, request.path, &rows->lines));
