@@ -175,15 +175,10 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
     return dpt_entries_row(&matrix->entries, sample, cell);
 }
 
-static bool is_list(const dpt_source *source)
-{
-    return source->field.layout == DPT_DENSE && source->field.shape.axes == 0;
-}
-
 dpt_error *dpt_read_sizes(dpt_source *list, int64_t sizes[2])
 {
-    return is_list(list) && list->samples == 2 ? read_positions(list, (dpt_range){0, 2}, sizes)
-                                               : dpt_fail("its shape is not two sizes");
+    return dpt_is_list(list) && list->samples == 2 ? read_positions(list, (dpt_range){0, 2}, sizes)
+                                                   : dpt_fail("its shape is not two sizes");
 }
 
 dpt_error *dpt_compressed_open(dpt_pool *pool, const dpt_sparse_arrays *arrays, const char *spill,
@@ -191,7 +186,8 @@ dpt_error *dpt_compressed_open(dpt_pool *pool, const dpt_sparse_arrays *arrays, 
 {
     const int64_t *shape = arrays->shape;
     int64_t stored = arrays->data.samples;
-    if (!is_list(&arrays->data) || !is_list(&arrays->indices) || !is_list(&arrays->lines)) {
+    if (!dpt_is_list(&arrays->data) || !dpt_is_list(&arrays->indices) ||
+        !dpt_is_list(&arrays->lines)) {
         return dpt_fail("its data, indices and indptr are not all lists of numbers");
     }
     if (arrays->indices.samples != stored ||

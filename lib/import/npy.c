@@ -175,7 +175,7 @@ dpt_error *dpt_npy_source(dpt_pool *pool, dpt_npy_file file, bool takes_scalar, 
         if (header->shape.size[0] && array->count != 1) {
             return dpt_fail("it holds several texts per sample, but a field takes one");
         }
-        field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
+        field = dpt_text_field(NULL);
         array->count = header->characters;
         DPT_TRY(DPT_NEW(pool, array->text, 4 * array->count));
     }

@@ -21,6 +21,23 @@ struct dpt_source {
     int64_t block_bytes; /* to read at a time, or 0; it may be set until the first read */
 };
 
+/* One number for each sample. */
+static inline bool dpt_is_list(const dpt_source *source)
+{
+    return source->field.layout == DPT_DENSE && source->field.shape.axes == 0;
+}
+
+static inline dpt_field dpt_text_field(const char *name)
+{
+    return (dpt_field){.name = name, .layout = DPT_TEXT, .dtype = DPT_U8};
+}
+
+/* For a file that is no longer as the first look found it. */
+DPT_CHECKED static inline dpt_error *dpt_fail_changed(void)
+{
+    return dpt_fail("it changed while it was being read");
+}
+
 /* What is wanted of a part. A file that has no such thing gives no samples. */
 typedef enum dpt_aspect {
     DPT_CONTENT,

@@ -129,7 +129,7 @@ static dpt_error *read_barcode(dpt_source *source, int64_t sample, dpt_cell *cel
         DPT_TRY(read_name(&barcodes->lines, 0, &name));
     }
     *cell = (dpt_cell){.values = name, .count = name ? (int64_t)strlen(name) : 0};
-    return name ? NULL : dpt_fail("it changed while it was being read");
+    return name ? NULL : dpt_fail_changed();
 }
 
 static dpt_error *open_barcodes(dpt_pool *pool, const char *path, dpt_source *source)
@@ -140,7 +140,7 @@ static dpt_error *open_barcodes(dpt_pool *pool, const char *path, dpt_source *so
     for (const char *name = ""; name; barcodes->next += name != NULL) {
         DPT_TRY(read_name(&barcodes->lines, 0, &name));
     }
-    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
+    *source = (dpt_source){.field = dpt_text_field(NULL),
                            .samples = barcodes->next,
                            .read = read_barcode,
                            .state = barcodes};

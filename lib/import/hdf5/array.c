@@ -101,7 +101,7 @@ static dpt_error *choose_type(dpt_pool *pool, hid_t stored, dpt_field *field, hi
 {
     H5T_class_t kind = H5Tget_class(stored);
     if (kind == H5T_STRING) {
-        *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
+        *field = dpt_text_field(NULL);
         *type = H5Tcopy(stored);
         DPT_TRY(dpt_h5_keep(pool, *type));
         return H5Tis_variable_str(stored) > 0 || H5Tset_strpad(*type, H5T_STR_NULLPAD) >= 0

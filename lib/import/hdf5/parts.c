@@ -75,11 +75,6 @@ static bool is_categorical(hid_t file, const char *path)
     return dpt_h5_has_child(file, path, "codes") && dpt_h5_has_child(file, path, "categories");
 }
 
-static bool is_column(const dpt_source *source)
-{
-    return source->field.layout == DPT_DENSE && source->field.shape.axes == 0;
-}
-
 /* An array, which may come with a mask. */
 static dpt_error *open_array(dpt_pool *pool, hid_t file, const char *path, dpt_source *source)
 {
@@ -92,7 +87,7 @@ static dpt_error *open_array(dpt_pool *pool, hid_t file, const char *path, dpt_s
     DPT_TRY(dpt_h5_open(pool, file, path, &group));
     DPT_TRY(dpt_h5_array(pool, group, "values", &coded->values));
     DPT_TRY(dpt_h5_array(pool, group, "mask", &coded->mask));
-    if (!is_column(&coded->mask) || coded->values.field.shape.axes > 0 ||
+    if (!dpt_is_list(&coded->mask) || coded->values.field.shape.axes > 0 ||
         coded->mask.samples != coded->values.samples) {
         return dpt_fail("its values and its mask do not fit each other");
     }
@@ -113,11 +108,11 @@ static dpt_error *open_categorical(dpt_pool *pool, hid_t file, const char *codes
     DPT_TRY(dpt_h5_array(pool, file, codes, &coded->values));
     DPT_TRY(open_array(pool, file, categories, &names));
     DPT_TRY(dpt_h5_read_names(pool, &names, false, &coded->categories));
-    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
+    *source = (dpt_source){.field = dpt_text_field(NULL),
                            .samples = coded->values.samples,
                            .read = read_category,
                            .state = coded};
-    return is_column(&coded->values) ? NULL : dpt_fail("its codes are not a list of numbers");
+    return dpt_is_list(&coded->values) ? NULL : dpt_fail("its codes are not a list of numbers");
 }
 
 dpt_error *dpt_h5_part(dpt_pool *pool, hid_t file, const char *path, const char *spill,

@@ -95,7 +95,7 @@ dpt_error *dpt_input_piece_field(const dpt_input *input, dpt_field *field)
             return dpt_fail("%s takes one name per sample, but this has shape %s", field->name,
                             dpt_shape_phrase(field->shape).text);
         }
-        *field = (dpt_field){.name = field->name, .layout = DPT_TEXT, .dtype = DPT_U8};
+        *field = dpt_text_field(field->name);
     } else if (is_written_time(input)) {
         *field = (dpt_field){.name = field->name, .dtype = DPT_F64};
     } else if (field->dtype == DPT_F16 && input->options->fill) {
@@ -189,7 +189,7 @@ static dpt_error *open_adapter(dpt_input *input)
 {
     dpt_field from = input->source.field;
     if (input->field.classes.count) {
-        from = (dpt_field){.name = from.name, .layout = DPT_TEXT, .dtype = DPT_U8};
+        from = dpt_text_field(from.name);
     }
     return dpt_adapter_open(input->piece_pool, &from, &input->field, &input->adapter);
 }
@@ -203,7 +203,7 @@ static dpt_error *read_cell(dpt_input *input, int64_t piece, int64_t row, dpt_ce
                                        : dpt_input_open_piece(input, piece, own->first, NULL));
     if (source->samples != own->samples || source->field.layout != own->layout ||
         source->field.dtype != own->dtype) {
-        return dpt_fail("it changed while it was being read");
+        return dpt_fail_changed();
     }
     if (input->field.layout == DPT_TEXT) {
         return dpt_input_read_name(input, sample, cell);

@@ -29,10 +29,7 @@ dpt_error *dpt_resize_parse(const char *text, dpt_shape *sizes)
 static void resize_axis(const float *x, dpt_shape shape, int axis, int64_t size, bool nearest,
                         float *y)
 {
-    int64_t inner = 1;
-    for (int i = axis + 1; i < shape.axes; i++) {
-        inner *= shape.size[i];
-    }
+    int64_t inner = dpt_count_between(shape, axis + 1, shape.axes);
     int64_t from = shape.size[axis];
     for (const float *end = x + dpt_shape_count(shape); x < end; x += from * inner) {
         for (int64_t position = 0; position < size; position++, y += inner) {

@@ -196,7 +196,7 @@ static dpt_error *keep_as_text(dpt_input *input)
         return dpt_fail("%s has over %d different texts, too many for classes", name,
                         DPT_MOST_NAMES);
     }
-    input->field = (dpt_field){.name = name, .layout = DPT_TEXT, .dtype = DPT_U8};
+    input->field = dpt_text_field(name);
     return NULL;
 }
 

@@ -25,7 +25,7 @@ static dpt_error *read_record(struct reader *reader, int64_t sample)
     do {
         DPT_TRY(dpt_sdf_next(&reader->sdf));
     } while (!reader->sdf.ended && reader->sdf.number <= sample);
-    return reader->sdf.ended ? dpt_fail("it changed while it was being read") : NULL;
+    return reader->sdf.ended ? dpt_fail_changed() : NULL;
 }
 
 /* Older files are in Latin-1. */
@@ -121,8 +121,7 @@ static dpt_error *open_records(dpt_pool *pool, dpt_source_request request, bool 
     DPT_TRY(DPT_NEW(pool, reader, 1));
     *reader = (struct reader){.request = request, .cell.pool = pool};
     DPT_TRY(dpt_sdf_start(pool, request.path, &reader->sdf));
-    *source = (dpt_source){.field = titles ? (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8}
-                                           : dpt_molecule_field(1),
+    *source = (dpt_source){.field = titles ? dpt_text_field(NULL) : dpt_molecule_field(1),
                            .samples = request.known.samples,
                            .read = titles ? read_title : read_molecule,
                            .state = reader};

@@ -110,7 +110,7 @@ static dpt_error *choose_type(const struct table *table, const struct census *ce
     int64_t numbers = census->integers + census->fractions;
     bool is_stray = !single || numbers > census->texts || (census->texts == 1 && numbers);
     if (census->texts ? !is_stray : single && census->names && !numbers) {
-        *field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
+        *field = dpt_text_field(NULL);
     } else if (census->texts) {
         return dpt_fail("%s is not a number%s", census->first_text, way_out.text);
     } else if (census->commas && !table->rows->decimal_commas) {
@@ -159,7 +159,7 @@ static dpt_error *blame_cell(const struct table *table, dpt_row row, int64_t col
     struct census census = {0};
     DPT_TRY(count_cell(scratch, table, row, column, &census));
     DPT_TRY(choose_type(table, &census, false, &(dpt_field){0}));
-    return dpt_fail("it changed while it was being read");
+    return dpt_fail_changed();
 }
 
 static void need_chosen(struct table *table)
@@ -185,7 +185,7 @@ static dpt_error *read_sample(dpt_source *source, int64_t sample, dpt_cell *cell
         DPT_TRY(next_row(table, &row));
     } while (row.count && table->next <= sample);
     if (row.count == 0) {
-        return dpt_fail("it changed while it was being read");
+        return dpt_fail_changed();
     }
     if (source->field.layout == DPT_TEXT) {
         const char *text = row.cells[columns->chosen[0]];
@@ -292,7 +292,7 @@ static dpt_error *survey(struct table *table, dpt_source *source)
     const dpt_source_request *request = &table->request;
     int64_t count = table->header.columns.count;
     struct census census = {0};
-    source->field = (dpt_field){.layout = DPT_TEXT, .dtype = DPT_U8};
+    source->field = dpt_text_field(NULL);
     if (request->aspect == DPT_KEYS) {
         return find_keys(table, &source->samples);
     }

@@ -149,6 +149,23 @@ static dpt_error *try_start(dpt_pool *pool, dpt_rows *rows, dpt_source_request r
                                                     : check_is_no_title(rows, *filled, is_remark);
 }
 
+/* `lower_line` is where the table starts if that is below a title, and else 0. */
+static void remark(const char *path, const dpt_header *header, int64_t lower_line)
+{
+    if (lower_line) {
+        dpt_note("%s: the table starts at line %" PRId64 ", below a title", path, lower_line);
+    }
+    if (header->is_numbers) {
+        dpt_note("%s: the numbers in the first row are taken as a header; if they are a sample, "
+                 "put a header above them",
+                 path);
+    }
+    if (!header->is_written) {
+        dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
+                 path);
+    }
+}
+
 dpt_error *dpt_header_read(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,
                            dpt_header *header)
 {
@@ -172,18 +189,8 @@ dpt_error *dpt_header_read(dpt_pool *pool, dpt_rows *rows, dpt_source_request re
         most_filled = dpt_max(most_filled, filled);
     }
     DPT_TRY(error);
-    if (request.findings && request.aspect == DPT_CONTENT && is_lower) {
-        dpt_note("%s: the table starts at line %" PRId64 ", below a title", request.path,
-                 first.line);
-    }
-    if (request.findings && request.aspect == DPT_CONTENT && header->is_numbers) {
-        dpt_note("%s: the numbers in the first row are taken as a header; if they are a sample, "
-                 "put a header above them",
-                 request.path);
-    }
-    if (request.findings && request.aspect == DPT_CONTENT && !header->is_written) {
-        dpt_note("%s: the first row holds numbers, so it is taken as a sample and not as a header",
-                 request.path);
+    if (request.findings && request.aspect == DPT_CONTENT) {
+        remark(request.path, header, is_lower ? first.line : 0);
     }
     return NULL;
 }
