@@ -1,4 +1,4 @@
-/* The bytes of a file from its start, unpacked if it is gzip-compressed. */
+/* The bytes of a file from its start, unpacked if it is gzip-compressed. The pool closes it. */
 #ifndef DPT_IMPORT_INFLOW_H
 #define DPT_IMPORT_INFLOW_H
 
@@ -9,7 +9,7 @@ typedef struct dpt_inflow {
     int descriptor;
     dpt_inflater *inflater; /* NULL for a plain file */
     uint8_t *room;
-    dpt_bytes packed;
+    dpt_bytes packed;     /* what is in the room and not yet unpacked */
     int64_t taken, given; /* bytes from the file, and to the reader */
 } dpt_inflow;
 

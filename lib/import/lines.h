@@ -17,7 +17,7 @@ typedef struct dpt_lines {
     dpt_inflow *file;
     dpt_pool *decoder_pool;
     dpt_decoder *decoder;
-    dpt_buffer wide, held;
+    dpt_buffer wide, held;  /* what is still to be decoded, and UTF-8 */
     size_t next, plain_end; /* within what is held: the next line, and the next \r or zero */
     bool drained;
 } dpt_lines;

@@ -2,7 +2,6 @@
  *
  * nifticlib reads the header. The data is read here, because the library fills a short file up with
  * zeros, and turns NaN into 0. */
-#include "base/text.h"
 #include "import/inflow.h"
 #include "import/limits.h"
 #include "import/source.h"

@@ -1,4 +1,7 @@
-/* A source: one field's samples in a user's file. Each file format is a row in source.c. */
+/* A source: one field's samples in a user's file. Each file format is a row in source.c.
+ *
+ * Packing opens a file at least twice: the first look finds its field and counts its samples, and a
+ * later one reads them. The pool that a source was opened in owns it, with its cells. */
 #ifndef DPT_IMPORT_SOURCE_H
 #define DPT_IMPORT_SOURCE_H
 
@@ -61,7 +64,7 @@ typedef struct dpt_screening {
 typedef struct dpt_findings {
     dpt_pool *pool;
     int64_t *bad_samples, bad_count;
-    int64_t flat;    /* of the molecules that are kept */
+    int64_t flat;    /* how many of the molecules that are kept have no 3-D coordinates */
     dpt_names links; /* other files that it is read from */
     bool is_volume, is_analyze;
     char orientation[4]; /* of a volume before it is turned; empty if unknown */
@@ -89,16 +92,16 @@ typedef struct dpt_source_request {
     const char *orientation; /* that volumes are turned to; NULL or empty for their own */
     const char *spill;       /* the directory for temporary files, or NULL */
     const dpt_screening *screening;
-    int64_t first_row; /* of the data set, before any is dropped */
-    const dpt_names *known_names;
+    int64_t first_row;            /* of the data set, before any is dropped */
+    const dpt_names *known_names; /* for DPT_KEYS */
     /* From an earlier look, or 0. A format may trust it, to save a pass. */
     struct {
         int64_t samples;
         dpt_layout layout;
         dpt_dtype dtype;
     } known;
-    dpt_findings
-        *findings;      /* only at the first look, which is also the one that remarks on a file */
+    /* Only at the first look, which is also the one that remarks on a file. */
+    dpt_findings *findings;
     dpt_offers *offers; /* if set, a format with parts lists them in place of opening one */
 } dpt_source_request;
 
@@ -116,6 +119,7 @@ bool dpt_is_source(const char *path);
 /* Adds the other files that a source is read from. */
 DPT_CHECKED dpt_error *dpt_source_companions(dpt_pool *pool, const char *path, dpt_names *paths);
 
+/* The formats. One that needs a package exists only in a build with it. */
 dpt_source_opener dpt_npy_open, dpt_npz_open, dpt_table_open, dpt_hdf5_open, dpt_tenx_open,
     dpt_nifti_open, dpt_netcdf_open, dpt_png_open, dpt_sdf_open, dpt_sdf_fields_open;
 
@@ -125,6 +129,7 @@ DPT_CHECKED dpt_error *dpt_tenx_files(dpt_pool *pool, const char *path, dpt_name
 /* Whether a sample goes with a bad record, so that its content does not matter. */
 bool dpt_is_dropped(const dpt_screening *screening, int64_t row);
 
+/* By the ending alone. */
 bool dpt_is_table(const char *path);
 bool dpt_is_volume(const char *path);
 

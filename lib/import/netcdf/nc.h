@@ -1,4 +1,4 @@
-/* What the project needs around the netCDF library. */
+/* What the project needs around the netCDF library. Pools close the files. */
 #ifndef DPT_IMPORT_NETCDF_NC_H
 #define DPT_IMPORT_NETCDF_NC_H
 

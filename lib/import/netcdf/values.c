@@ -1,4 +1,5 @@
-/* Integers stay integers, in the smallest type that holds them, with their scaling beside them. */
+/* The values of a NetCDF variable. Integers stay integers, in the smallest type that holds them,
+ * with their scaling beside them. */
 #include "import/netcdf/nc.h"
 
 #include "import/limits.h"

@@ -1,4 +1,5 @@
-/* One field of a data set that is being packed, gathered from the files that were named for it. */
+/* One field of a data set that is being packed, gathered from the files that were named for it.
+ * The pool that it is opened in owns it. */
 #ifndef DPT_IMPORT_PACK_INPUT_H
 #define DPT_IMPORT_PACK_INPUT_H
 
@@ -13,7 +14,7 @@ typedef struct dpt_cohort {
     const char *first_analyze;
 } dpt_cohort;
 
-/* What all fields of one command share. */
+/* What all fields of one command share: its options, and what their surveys find. */
 typedef struct dpt_pack_options {
     const char *fill;  /* what missing values become, or NULL */
     dpt_shape resize;  /* without axes for none */
@@ -21,8 +22,9 @@ typedef struct dpt_pack_options {
     const char *spill; /* the directory for temporary files, or NULL */
     dpt_cohort cohort;
     dpt_screening screening;
-    int64_t flat;          /* of the molecules that are kept */
-    int64_t sorted_pieces; /* whose first read sorts all of them */
+
+    int64_t flat;          /* as in dpt_findings */
+    int64_t sorted_pieces; /* how many sort all their values at the first read */
     dpt_names links;       /* the files that sources point to */
 } dpt_pack_options;
 
@@ -56,7 +58,7 @@ typedef struct dpt_input {
     int64_t open_piece;
     dpt_source source;
     dpt_adapter *adapter;
-    dpt_buffer filled;
+    dpt_buffer filled; /* the cell last read may point into these three */
     dpt_scaling scaling;
     double time;
 

@@ -1,4 +1,5 @@
-/* Packs users' files into the fields of one data set. */
+/* Packs users' files into the fields of one data set, in four steps: open, survey, write, conclude.
+ * For a directory, parcels.h takes the last three. The pool that a pack is opened in owns it. */
 #ifndef DPT_IMPORT_PACK_PACK_H
 #define DPT_IMPORT_PACK_PACK_H
 

@@ -16,7 +16,6 @@
 #include <limits.h>
 #include <math.h>
 #include <omp.h>
-#include <string.h>
 #include <sys/stat.h>
 
 /* Each process looks at each parcel's claim, so beyond this many they grow instead. */
@@ -32,8 +31,8 @@ struct packing {
     dpt_ledger *ledger;
     dpt_chore parcels;
     dpt_writer *writer;
-    dpt_phrase names[2]; /* of the chores */
-    bool is_whole;       /* so that only a refusal of the destination is left to fail */
+    dpt_phrase parcels_name;
+    bool is_whole; /* so that only a refusal of the destination is left to fail */
 };
 
 static double bytes_per_row(const dpt_input *input)
@@ -158,9 +157,9 @@ static dpt_error *pack_parcels(struct packing *packing)
     DPT_TRY(dpt_pack_survey(packing->pack, packing->ledger));
     uint64_t links = dpt_pack_mark_links(packing->pack);
     dpt_phrase suffix = links ? dpt_phrase_of("-%" PRIx64, links) : (dpt_phrase){""};
-    packing->names[0] = dpt_phrase_of("parcel%s", suffix.text);
-    packing->names[1] = dpt_phrase_of("publication%s", suffix.text);
-    packing->parcels = (dpt_chore){packing->names[0].text, 0, write_parcel, settle_parcel, packing};
+    packing->parcels_name = dpt_phrase_of("parcel%s", suffix.text);
+    packing->parcels =
+        (dpt_chore){packing->parcels_name.text, 0, write_parcel, settle_parcel, packing};
     packing->storage.inputs = links ? NULL : packing->storage.inputs;
     DPT_TRY(dpt_destination_check(packing->destination, &packing->pack->schema));
     DPT_TRY(plan_parcels(packing));
@@ -175,7 +174,8 @@ static dpt_error *pack_parcels(struct packing *packing)
                  packing->destination.path, found, packing->parcels.units);
     }
     DPT_TRY(dpt_ledger_share(packing->ledger, &packing->parcels));
-    dpt_chore publication = {packing->names[1].text, 1, publish, NULL, packing};
+    dpt_phrase publication_name = dpt_phrase_of("publication%s", suffix.text);
+    dpt_chore publication = {publication_name.text, 1, publish, NULL, packing};
     json_t *published;
     json_t *present;
     DPT_TRY(dpt_ledger_share(packing->ledger, &publication));

@@ -11,7 +11,7 @@
 typedef enum dpt_fate {
     DPT_TO_BE_TOLD,
     DPT_TOLD_ELSEWHERE, /* by another process */
-    DPT_CAME_LATE,      /* perhaps, so that a fresh start is worth a try */
+    DPT_CAME_LATE,      /* others may have just finished the set, so a fresh start is worth a try */
 } dpt_fate;
 
 /* The pack is open but not surveyed. With several jobs, each of their processes returns. */

@@ -1,3 +1,4 @@
+/* What --resize does: a source that wraps another, and gives its samples at a new size. */
 #ifndef DPT_IMPORT_PACK_RESIZE_H
 #define DPT_IMPORT_PACK_RESIZE_H
 

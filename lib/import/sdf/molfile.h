@@ -24,10 +24,11 @@ DPT_CHECKED dpt_error *dpt_molfile_new(dpt_pool *pool, const dpt_sdf *record, in
  * an error is always the record's fault. */
 DPT_CHECKED dpt_error *dpt_molfile_parse(dpt_molfile *file, dpt_molecule *molecule);
 
-/* Each version reads from the counts line to before "M  END", and calls the functions below. */
+/* Each version reads from the counts line to before "M  END". */
 DPT_CHECKED dpt_error *dpt_parse_v2000(dpt_molfile *file, int end);
 DPT_CHECKED dpt_error *dpt_parse_v3000(dpt_molfile *file, int end);
 
+/* For those two: each checks some words of the record, and most add them to the molecule. */
 DPT_CHECKED dpt_error *dpt_molfile_integer(const char *text, const char *what, dpt_range allowed,
                                            int64_t *value);
 DPT_CHECKED dpt_error *dpt_molfile_counts(dpt_molfile *file, const char *atoms, const char *bonds);

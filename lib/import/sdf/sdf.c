@@ -67,7 +67,7 @@ static dpt_error *read_molecule(dpt_source *source, int64_t sample, dpt_cell *ce
 /* Takes over the fault. */
 static dpt_error *drop(const struct reader *reader, int64_t sample, dpt_error *fault)
 {
-    static int warnings;
+    static int warnings; /* over all files of the command */
     dpt_findings *findings = reader->request.findings;
     dpt_error *error =
         reader->request.screening->skip_bad

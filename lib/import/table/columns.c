@@ -1,4 +1,4 @@
-/* Columns of a table. A first pass counts the rows and finds the type. */
+/* Some columns of a table as a source. A first pass counts the rows and finds the type. */
 #include "base/decimal.h"
 #include "base/log.h"
 #include "base/text.h"

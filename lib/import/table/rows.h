@@ -26,6 +26,7 @@ struct dpt_rows {
     bool only_counts;   /* so that nothing of a row matters but that it is there */
 };
 
+/* The rows must last as long as the source. */
 DPT_CHECKED dpt_error *dpt_columns_open(dpt_pool *pool, dpt_rows *rows, dpt_source_request request,
                                         dpt_source *source);
 
