@@ -3,9 +3,7 @@
 #include "dpt-shard/shard.h"
 #include "import/pack/parcels.h"
 #include "import/pack/resize.h"
-#include "job/helpers.h"
 
-#include <omp.h>
 #include <string.h>
 
 static dpt_pack_options settings = {.screening.most_atoms = 256};
@@ -45,15 +43,6 @@ static dpt_error *pack_stream(cli_call *call)
     return output_finish(&out);
 }
 
-static int count_jobs(const dpt_pack *pack)
-{
-    enum { USUAL_MOST_JOBS = 4, SMALL_BYTES = 4 << 20 };
-    bool is_alone = dpt_launched_as().ranks == 1;
-    int64_t usual =
-        is_alone && pack->bytes > SMALL_BYTES ? dpt_min(omp_get_max_threads(), USUAL_MOST_JOBS) : 1;
-    return (int)dpt_min(jobs ? jobs : usual, 1 + DPT_MOST_HELPERS);
-}
-
 static dpt_error *try_directory(cli_call *call, dpt_fate *fate)
 {
     DPT_SCOPED_POOL(scratch);
@@ -62,8 +51,7 @@ static dpt_error *try_directory(cli_call *call, dpt_fate *fate)
     *fate = DPT_TO_BE_TOLD;
     DPT_TRY(dpt_pack_open(scratch, call->operands, call->operand_count, &own, &pack));
     DPT_TRY(record_command(call, &pack.schema));
-    return dpt_pack_into(&pack, output_destination(), output_settings.storage, count_jobs(&pack),
-                         fate);
+    return dpt_pack_into(&pack, output_destination(), output_settings.storage, jobs, fate);
 }
 
 static dpt_error *pack_directory(cli_call *call)

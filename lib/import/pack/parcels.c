@@ -261,8 +261,17 @@ static dpt_error *share_out(struct packing *packing, const char *directory, dpt_
     return error;
 }
 
-dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage, int jobs,
-                         dpt_fate *fate)
+static int count_jobs(const dpt_pack *pack, int64_t asked)
+{
+    enum { USUAL_MOST_JOBS = 4, SMALL_BYTES = 4 << 20 };
+    bool is_alone = dpt_launched_as().ranks == 1;
+    int64_t usual =
+        is_alone && pack->bytes > SMALL_BYTES ? dpt_min(omp_get_max_threads(), USUAL_MOST_JOBS) : 1;
+    return (int)dpt_min(asked ? asked : usual, 1 + DPT_MOST_HELPERS);
+}
+
+dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storage storage,
+                         int64_t jobs, dpt_fate *fate)
 {
     dpt_place place = dpt_launched_as();
     const int64_t layout[] = {storage.shard_bytes, storage.gzip};
@@ -285,8 +294,11 @@ dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination, dpt_storag
     if (is_there) {
         return NULL;
     }
-    struct packing packing = {
-        .pack = pack, .destination = destination, .storage = storage, .place = place, .jobs = jobs};
+    struct packing packing = {.pack = pack,
+                              .destination = destination,
+                              .storage = storage,
+                              .place = place,
+                              .jobs = count_jobs(pack, jobs)};
     DPT_TRY(dpt_format(pack->pool, &directory, "%s%s", stem, mark));
     return share_out(&packing, directory, fate);
 }

@@ -14,8 +14,9 @@ typedef enum dpt_fate {
     DPT_CAME_LATE,      /* others may have just finished the set, so a fresh start is worth a try */
 } dpt_fate;
 
-/* The pack is open but not surveyed. With several jobs, each of their processes returns. */
+/* The pack is open but not surveyed. With several jobs, each of their processes returns; 0 leaves
+ * their number to the cores and the size of the files. */
 DPT_CHECKED dpt_error *dpt_pack_into(dpt_pack *pack, dpt_destination destination,
-                                     dpt_storage storage, int jobs, dpt_fate *fate);
+                                     dpt_storage storage, int64_t jobs, dpt_fate *fate);
 
 #endif
