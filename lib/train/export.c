@@ -27,6 +27,13 @@ static dpt_error *select_prefixed(dpt_pool *pool, const dpt_safetensors *file, c
                                           dpt_hint_among(only, &prefixes).text);
 }
 
+/* Whether --only reaches into this group, and not into one such as "transformer" that only starts
+ * like it. */
+static bool picks_from(const char *only, const char *group)
+{
+    return only && dpt_starts_with(only, group) && strcspn(only, ".") == strlen(group);
+}
+
 /* The file also names the transforms, so that it still tells once the message is gone. */
 static dpt_error *mention_transforms(const dpt_recipe *recipe, const char *only, json_t *metadata)
 {
@@ -34,8 +41,7 @@ static dpt_error *mention_transforms(const dpt_recipe *recipe, const char *only,
         const char *name, *meaning;
     } transforms[] = {{"transform", "these weights expect inputs after"},
                       {"target_transform", "the model's outputs are targets after"}};
-    bool are_weights =
-        !only || !(dpt_starts_with(only, "transform") || dpt_starts_with(only, "target_transform"));
+    bool are_weights = !picks_from(only, "transform") && !picks_from(only, "target_transform");
     for (int i = 0; i < DPT_COUNT(transforms); i++) {
         const char *name = transforms[i].name;
         const char *steps = dpt_recipe_setting(recipe, dpt_phrase_of("data.%s", name).text)->text;

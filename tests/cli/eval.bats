@@ -86,6 +86,16 @@ setup() {
     refuses 2 "did you mean 'hidden'" dpt-ckpt export --only hiden -o x.safetensors run/last.ckpt
 }
 
+@test "export tells a module named transformer from the fitted transform" {
+    dpt-ckpt export --only transform -o transform.safetensors run/last.ckpt 2>err
+    same "$(cat err)" ""
+    # The sums of an unfinished epoch are optional, so one of them can take another name.
+    dpt-train -o short r.ini train.steps=1
+    gzip -dc short/last.ckpt | LC_ALL=C sed 's/"tally.samples"/"transformer.w"/' | gzip >own.ckpt
+    dpt-ckpt export --only transformer. -o own.safetensors own.ckpt 2>err
+    grep -q "expect inputs after the transform 'standardize'" err
+}
+
 @test "best compares runs" {
     dpt-train -o idle r.ini optimizer.lr=0
     same "$(dpt-ckpt best idle run)" run/best.ckpt
