@@ -79,6 +79,15 @@ static dpt_error *add_chart(const struct reading *reading, const char *name, dpt
     return NULL;
 }
 
+static bool is_validated(const struct reading *reading, int run)
+{
+    bool found = false;
+    for (int64_t metric = 0; metric < reading->metrics.count; metric++) {
+        found |= reading->curves[metric][run * SPLITS + VALID].count > 0;
+    }
+    return found;
+}
+
 /* A run has a colour. Its training is dashed, and its validation is not. */
 static dpt_error *add_series(const struct reading *reading, char *const *runs, dpt_figure *figure)
 {
@@ -86,7 +95,7 @@ static dpt_error *add_series(const struct reading *reading, char *const *runs, d
     for (int i = 0; i < 2 * reading->run_count; i++) {
         char *label;
         bool training = i % 2 == 0;
-        if (training || reading->curves[0][i / 2 * SPLITS + VALID].count) {
+        if (training || is_validated(reading, i / 2)) {
             DPT_TRY(dpt_format(reading->pool, &label, "%s, %s", runs[i / 2],
                                training ? "training" : "validation"));
             figure->series[figure->series_count++] = (dpt_series){label, i / 2, training};

@@ -106,6 +106,14 @@ END
     refuses 1 "gone/metrics.jsonl" dpt-ckpt plot run gone
 }
 
+@test "a plot shows validation although the first logged batch had no target" {
+    mkdir run
+    printf '%s\n' '{"split": "train", "step": 1, "loss": null, "lr": 0.1}' \
+        '{"split": "train", "step": 2, "loss": 3.0, "lr": 0.1}' \
+        '{"split": "valid", "step": 2, "loss": 2.0}' >run/metrics.jsonl
+    dpt-ckpt plot run | grep -q 'ooo run, validation'
+}
+
 @test "a random split does not stretch the interval between frames" {
     dpt-shard synth --samples 300 radar | dpt-shard split --valid 0.3 --test 0.3 -o random
     dpt-train -o run radar.ini data.train=random/train data.valid= data.window=1 data.lead=1 train.steps=1
