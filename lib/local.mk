@@ -136,17 +136,18 @@ lib_libdpt_a_SOURCES += \
     lib/train/curves.h lib/train/devices.c lib/train/devices.h lib/train/display.c \
     lib/train/display.h lib/train/dry_run.c lib/train/engine.c lib/train/engine.h \
     lib/train/evaluate.c lib/train/evaluate.h lib/train/export.c lib/train/export.h \
-    lib/train/imported.c lib/train/imported.h lib/train/ini.c lib/train/ini.h lib/train/journal.c \
-    lib/train/journal.h lib/train/loop.c lib/train/metrics.c lib/train/metrics.h \
-    lib/train/model_file.c lib/train/model_file.h lib/train/objective.c lib/train/objective.h \
-    lib/train/optimizer.c lib/train/optimizer.h lib/train/predictions.c lib/train/predictions.h \
-    lib/train/progress.c lib/train/progress.h lib/train/queue.c lib/train/queue.h \
-    lib/train/recipe.c lib/train/recipe.h lib/train/recipe_keys.c lib/train/recipe_keys.h \
-    lib/train/recipe_values.c lib/train/recorder.c lib/train/recorder.h lib/train/rundir.c \
-    lib/train/rundir.h lib/train/sampling.c lib/train/sampling.h lib/train/saver.c \
-    lib/train/saver.h lib/train/schedule.c lib/train/schedule.h lib/train/scoring.c \
-    lib/train/scoring.h lib/train/self_test.c lib/train/self_test.h lib/train/separation.c \
-    lib/train/separation.h lib/train/setup.c lib/train/setup.h lib/train/start.c \
-    lib/train/summary.c lib/train/summary.h lib/train/survey.c lib/train/survey.h \
-    lib/train/suspects.c lib/train/suspects.h lib/train/task.c lib/train/task.h \
-    lib/train/task_imported.c lib/train/trainer.h lib/train/weights.c lib/train/weights.h
+    lib/train/first_weights.c lib/train/first_weights.h lib/train/imported.c lib/train/imported.h \
+    lib/train/ini.c lib/train/ini.h lib/train/journal.c lib/train/journal.h lib/train/loop.c \
+    lib/train/metrics.c lib/train/metrics.h lib/train/model_file.c lib/train/model_file.h \
+    lib/train/objective.c lib/train/objective.h lib/train/optimizer.c lib/train/optimizer.h \
+    lib/train/predictions.c lib/train/predictions.h lib/train/progress.c lib/train/progress.h \
+    lib/train/queue.c lib/train/queue.h lib/train/recipe.c lib/train/recipe.h \
+    lib/train/recipe_keys.c lib/train/recipe_keys.h lib/train/recipe_values.c lib/train/recorder.c \
+    lib/train/recorder.h lib/train/rundir.c lib/train/rundir.h lib/train/sampling.c \
+    lib/train/sampling.h lib/train/saver.c lib/train/saver.h lib/train/schedule.c \
+    lib/train/schedule.h lib/train/scoring.c lib/train/scoring.h lib/train/self_test.c \
+    lib/train/self_test.h lib/train/separation.c lib/train/separation.h lib/train/setup.c \
+    lib/train/setup.h lib/train/start.c lib/train/summary.c lib/train/summary.h lib/train/survey.c \
+    lib/train/survey.h lib/train/suspects.c lib/train/suspects.h lib/train/tally.c \
+    lib/train/task.c lib/train/task.h lib/train/task_imported.c lib/train/trainer.h \
+    lib/train/weights.c lib/train/weights.h

@@ -7,11 +7,11 @@
 #include "data/fit.h"
 #include "job/signals.h"
 #include "train/devices.h"
+#include "train/first_weights.h"
 #include "train/model_file.h"
 #include "train/queue.h"
 #include "train/sampling.h"
 #include "train/survey.h"
-#include "train/weights.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -72,64 +72,6 @@ static void warn_of_idle_monitor(const dpt_trainer *trainer)
     }
 }
 
-static void warn_of_other_classes(const dpt_trainer *trainer, const char *path,
-                                  const dpt_names *theirs)
-{
-    const dpt_schema *schema = &trainer->train->schema;
-    int y = dpt_schema_find(schema, "y");
-    if (y >= 0 && theirs->count && !dpt_names_equal(theirs, &schema->fields[y].classes)) {
-        dpt_warn("%s was trained on other classes, so its outputs start out meaning %s", path,
-                 dpt_names_phrase(theirs).text);
-    }
-}
-
-/* Weights that come from a checkpoint expect inputs as its transform gave them. */
-static dpt_error *take_init(dpt_trainer *trainer, const char *path, const dpt_form **known_input)
-{
-    dpt_checkpoint *origin;
-    if (!dpt_is_checkpoint(&trainer->source)) {
-        return NULL;
-    }
-    DPT_TRY(DPT_NEW(trainer->pool, origin, 1));
-    DPT_TRY(dpt_context(dpt_checkpoint_parse(trainer->pool, &trainer->source, origin), "%s", path));
-    dpt_checkpoint_keep_weights(&origin->setup, &trainer->source);
-    warn_of_other_classes(trainer, path, &origin->setup.y.field.classes);
-    int x = dpt_schema_find(&trainer->train->schema, dpt_input_name(&trainer->state.setup));
-    const dpt_field *inputs = x < 0 ? &origin->setup.x.field : &trainer->train->schema.fields[x];
-    DPT_TRY(dpt_context(dpt_check_orientations(inputs, &origin->setup.x.field), "--init %s", path));
-    const char *theirs = dpt_recipe_setting(&origin->setup.recipe, "data.transform")->text;
-    const char *ours = dpt_recipe_setting(&trainer->state.setup.recipe, "data.transform")->text;
-    if (strcmp(theirs ? theirs : "", ours ? ours : "") != 0) {
-        dpt_warn("%s was trained with %s%s, so its weights may not suit these inputs", path,
-                 theirs ? "data.transform = " : "no data.transform", theirs ? theirs : "");
-        return NULL;
-    }
-    const dpt_recipe *recipe = &trainer->state.setup.recipe;
-    if (origin->setup.recipe.model.family != recipe->model.family ||
-        !origin->setup.recipe.data.framing.window != !recipe->data.framing.window) {
-        return NULL;
-    }
-    dpt_feed trial;
-    /* Convolutions take images of any size, for which the transform is fitted anew. */
-    bool is_imported = dpt_family_of(recipe)->is_imported;
-    if (((dpt_family_of(recipe)->spatial_axes || (is_imported && inputs->shape.axes > 1)) &&
-         !dpt_shape_alike(inputs->shape, origin->setup.x.field.shape)) ||
-        strcmp(inputs->name, origin->setup.x.field.name) != 0) {
-        return NULL;
-    }
-    *known_input = &origin->setup.x;
-    return dpt_context(dpt_feed_open(trainer->source_pool, trainer->train, *known_input, &trial),
-                       "--init %s was trained on other inputs", path);
-}
-
-static dpt_error *check_first_weights(dpt_trainer *trainer)
-{
-    const dpt_setup *setup = &trainer->state.setup;
-    DPT_TRY(setup->onnx ? dpt_model_file_sift(setup, &trainer->source)
-                        : dpt_weights_share_student(trainer->source_pool, setup, &trainer->source));
-    return dpt_weights_check(setup, &trainer->source);
-}
-
 static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
 {
     dpt_team *team = trainer->team;
@@ -140,18 +82,10 @@ static dpt_error *start_afresh(dpt_trainer *trainer, const char *init)
         DPT_TRY(dpt_model_file_read(trainer->source_pool, team, setup, &trainer->source));
     }
     DPT_TRY(dpt_plan_sampling(trainer, NULL));
-    if (init) {
-        DPT_TRY(dpt_context(dpt_tensors_share(trainer->source_pool, team, init, &trainer->source),
-                            "--init"));
-        DPT_TRY(dpt_team_agree(team, take_init(trainer, init, &known_input)));
-    }
+    DPT_TRY(init ? dpt_first_weights_read(trainer, init, &known_input) : NULL);
     DPT_TRY(check_sets(trainer));
     DPT_TRY(dpt_survey(team, trainer->train, trainer->valid, known_input, setup));
-    if (init || setup->onnx) {
-        DPT_TRY(dpt_team_agree(team, dpt_context(check_first_weights(trainer), "%s%s",
-                                                 init ? "--init " : "",
-                                                 init ? init : setup->recipe.model.file)));
-    }
+    DPT_TRY(init || setup->onnx ? dpt_first_weights_check(trainer, init) : NULL);
     warn_of_idle_monitor(trainer);
     int64_t steps_per_epoch = dpt_steps_per_epoch(&trainer->order);
     trainer->state.progress = (dpt_progress){

@@ -1,7 +1,6 @@
 #include "train/weights.h"
 
 #include "base/random.h"
-#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,91 +24,6 @@ dpt_error *dpt_weights_draw(dpt_engine *engine)
     dpt_parameters_draw(parameters, engine->setup->recipe.train.seed, weights);
     return engine->backend->write(engine->backend, DPT_WEIGHTS, (dpt_range){0, parameters->end},
                                   weights);
-}
-
-static bool has_prefixed(const dpt_safetensors *weights, const char *prefix)
-{
-    bool found = false;
-    for (int i = 0; i < weights->count; i++) {
-        found |= dpt_starts_with(weights->arrays[i].name, prefix);
-    }
-    return found;
-}
-
-dpt_error *dpt_weights_share_student(dpt_pool *pool, const dpt_setup *setup,
-                                     dpt_safetensors *weights)
-{
-    static const char *const prefixes[] = {"student.", "teacher."};
-    if (!dpt_family_of(&setup->recipe)->takes_molecules || has_prefixed(weights, prefixes[1])) {
-        return NULL;
-    }
-    dpt_safetensors shared = {0};
-    for (int i = 0; i < weights->count; i++) {
-        dpt_array array = weights->arrays[i];
-        const char *bare =
-            array.name + (dpt_starts_with(array.name, prefixes[0]) ? strlen(prefixes[0]) : 0);
-        for (int role = 0; role <= dpt_has_teacher(&setup->recipe); role++) {
-            char *name;
-            DPT_TRY(dpt_format(pool, &name, "%s%s", prefixes[role], bare));
-            array.name = name;
-            DPT_TRY(dpt_safetensors_add(pool, &shared, array));
-        }
-    }
-    *weights = shared;
-    return NULL;
-}
-
-static dpt_error *check_tensor(const dpt_parameter *parameter, const dpt_array *array)
-{
-    if (!dpt_shape_equal(array->shape, parameter->shape)) {
-        return dpt_fail("%s has shape %s, but the model's has %s", array->name,
-                        dpt_shape_phrase(array->shape).text,
-                        dpt_shape_phrase(parameter->shape).text);
-    }
-    if (!dpt_dtype_is_float(array->dtype) && parameter->role != DPT_COUNTER) {
-        return dpt_fail("%s has type %s, but weights are floats", array->name,
-                        dpt_dtypes[array->dtype].name);
-    }
-    int64_t count = dpt_shape_count(array->shape);
-    for (int64_t i = 0; i < count; i++) {
-        if (!isfinite((float)dpt_element(array->dtype, array->data, i))) {
-            return dpt_fail("%s holds a value that is not a finite 32-bit float", array->name);
-        }
-    }
-    return NULL;
-}
-
-dpt_error *dpt_weights_check(const dpt_setup *setup, const dpt_safetensors *weights)
-{
-    DPT_SCOPED_POOL(scratch);
-    const dpt_parameters *parameters = &setup->parameters;
-    dpt_names absent = {0};
-    dpt_names unknown = {0};
-    for (int i = 0; i < parameters->count; i++) {
-        const char *name = parameters->items[i].name;
-        DPT_TRY(dpt_safetensors_find(weights, name)
-                    ? NULL
-                    : dpt_names_add(scratch, &absent, name, strlen(name)));
-    }
-    for (int i = 0; i < weights->count; i++) {
-        const char *name = weights->arrays[i].name;
-        DPT_TRY(dpt_names_find(&parameters->names, name) >= 0
-                    ? NULL
-                    : dpt_names_add(scratch, &unknown, name, strlen(name)));
-    }
-    if (absent.count && unknown.count) {
-        return dpt_fail("it lacks %s; and the model has no place for %s",
-                        dpt_names_phrase(&absent).text, dpt_names_phrase(&unknown).text);
-    }
-    if (absent.count || unknown.count) {
-        return dpt_fail("%s %s", absent.count ? "it lacks" : "the model has no place for",
-                        dpt_names_phrase(absent.count ? &absent : &unknown).text);
-    }
-    for (int i = 0; i < parameters->count; i++) {
-        DPT_TRY(check_tensor(&parameters->items[i],
-                             dpt_safetensors_find(weights, parameters->items[i].name)));
-    }
-    return NULL;
 }
 
 dpt_error *dpt_weights_load(dpt_engine *engine, const dpt_safetensors *file, bool with_optimizer)

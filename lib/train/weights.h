@@ -12,13 +12,7 @@ DPT_CHECKED dpt_error *dpt_tensors_share(dpt_pool *pool, dpt_team *team, const c
 /* Draws the initial weights from the recipe's seed. */
 DPT_CHECKED dpt_error *dpt_weights_draw(dpt_engine *engine);
 
-/* Lets a student's tensors fill a student, with or without their prefix, and an absent teacher. */
-DPT_CHECKED dpt_error *dpt_weights_share_student(dpt_pool *pool, const dpt_setup *setup,
-                                                 dpt_safetensors *weights);
-
-/* Fails, naming the tensors, unless `weights` are the model's own. Any type of float will do. */
-DPT_CHECKED dpt_error *dpt_weights_check(const dpt_setup *setup, const dpt_safetensors *weights);
-/* Copies in what has passed that check or dpt_checkpoint_parse. */
+/* Copies in what has passed dpt_first_weights_check or dpt_checkpoint_parse. */
 DPT_CHECKED dpt_error *dpt_weights_load(dpt_engine *engine, const dpt_safetensors *file,
                                         bool with_optimizer);
 

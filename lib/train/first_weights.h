@@ -1,0 +1,17 @@
+/* The weights that a new run starts from, where they are not drawn: those of --init or of an
+ * imported model. They lie in the trainer's source. All ranks call these, and all get the error. */
+#ifndef DPT_TRAIN_FIRST_WEIGHTS_H
+#define DPT_TRAIN_FIRST_WEIGHTS_H
+
+#include "train/trainer.h"
+
+/* Weights from a checkpoint expect inputs as its transform gave them. Where that suits this run,
+ * `known_input` is set to that form, which the trainer's pool owns. */
+DPT_CHECKED dpt_error *dpt_first_weights_read(dpt_trainer *trainer, const char *init,
+                                              const dpt_form **known_input);
+
+/* Once the setup is complete: fails, naming the tensors, unless they are the model's own. Any type
+ * of float will do. `init` is NULL for an imported model's own weights. */
+DPT_CHECKED dpt_error *dpt_first_weights_check(dpt_trainer *trainer, const char *init);
+
+#endif
