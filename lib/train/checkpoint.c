@@ -107,10 +107,10 @@ dpt_error *dpt_checkpoint_describe(dpt_pool *pool, const dpt_checkpoint *checkpo
                           PACKAGE_STRING, "recipe", recipe.data));
     json_t *metadata = file->metadata;
     DPT_TRY(set_as_text(metadata, "x", dpt_field_to_json(&setup->x.field)));
-    DPT_TRY(setup->y.field.name ? set_as_text(metadata, "y", dpt_field_to_json(&setup->y.field))
-                                : NULL);
-    DPT_TRY(setup->y.field.name ? dpt_json_set(metadata, "target", json_string(setup->y.field.name))
-                                : NULL);
+    if (dpt_has_y(setup)) {
+        DPT_TRY(set_as_text(metadata, "y", dpt_field_to_json(&setup->y.field)));
+        DPT_TRY(dpt_json_set(metadata, "target", json_string(setup->y.field.name)));
+    }
     DPT_TRY(set_as_text(metadata, "progress", dpt_progress_to_json(&checkpoint->progress)));
     DPT_TRY(checkpoint->scores ? set_as_text(metadata, "scores", json_incref(checkpoint->scores))
                                : NULL);

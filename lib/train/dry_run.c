@@ -99,6 +99,21 @@ static double pages_of(const dpt_dataset *set)
     return set && set->paged ? (double)dpt_paged_memory(set->paged) : 0;
 }
 
+static int64_t floats_per_sample(const dpt_setup *setup, dpt_variant batch)
+{
+    int64_t floats =
+        batch.extent.tokens > 0
+            ? dpt_section_start(DPT_SECTION_COUNT, batch.rows, batch.extent) / batch.rows
+            : dpt_shape_count(dpt_input_shape(setup));
+    floats += dpt_has_y(setup) ? dpt_shape_count(dpt_target_shape(setup)) : 0;
+    for (int role = DPT_OTHER_INPUTS; role < DPT_ROLES; role++) {
+        floats += setup->others[role - DPT_OTHER_INPUTS].field.name
+                      ? dpt_shape_count(dpt_shape_in_role(setup, role))
+                      : 0;
+    }
+    return floats;
+}
+
 static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
 {
     const dpt_setup *setup = &trainer->state.setup;
@@ -115,14 +130,7 @@ static dpt_error *describe_memory(dpt_trainer *trainer, dpt_buffer *text)
     DPT_TRY(plan_activations(trainer, training, &activations));
     DPT_TRY(plan_activations(trainer, validation, &activations));
     bool packed = training.extent.tokens > 0;
-    int64_t sample = (packed ? dpt_section_start(DPT_SECTION_COUNT, rows, training.extent) / rows
-                             : dpt_shape_count(dpt_input_shape(setup))) +
-                     (setup->y.field.name ? dpt_shape_count(dpt_target_shape(setup)) : 0);
-    for (int role = DPT_OTHER_INPUTS; role < DPT_ROLES; role++) {
-        sample += setup->others[role - DPT_OTHER_INPUTS].field.name
-                      ? dpt_shape_count(dpt_shape_in_role(setup, role))
-                      : 0;
-    }
+    int64_t sample = floats_per_sample(setup, training);
     int64_t slots = dpt_loader_slots(trainer->train, rows * sample * (int64_t)sizeof(float));
     double trained = (double)setup->parameters.trained_end;
     const struct {

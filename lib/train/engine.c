@@ -94,7 +94,7 @@ static dpt_error *find_plan(dpt_engine *engine, dpt_variant variant, struct dpt_
 
 static int target_role(const dpt_engine *engine)
 {
-    return engine->setup->y.field.name ? DPT_TARGET : DPT_INPUT;
+    return dpt_has_y(engine->setup) ? DPT_TARGET : DPT_INPUT;
 }
 
 static dpt_variant variant_of(const dpt_engine *engine, const dpt_batch *batch, unsigned traits)

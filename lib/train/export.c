@@ -44,7 +44,7 @@ static dpt_error *mention_transforms(const dpt_recipe *recipe, const char *only,
     bool are_weights = !picks_from(only, "transform") && !picks_from(only, "target_transform");
     for (int i = 0; i < DPT_COUNT(transforms); i++) {
         const char *name = transforms[i].name;
-        const char *steps = dpt_recipe_setting(recipe, dpt_phrase_of("data.%s", name).text)->text;
+        const char *steps = dpt_recipe_text(recipe, dpt_phrase_of("data.%s", name).text);
         DPT_TRY(steps ? dpt_json_set(metadata, name, json_string(steps)) : NULL);
         if (steps && are_weights) {
             dpt_note("%s the transform '%s'; '--only %s.' exports what was fitted for it",

@@ -47,8 +47,8 @@ static dpt_error *take_from_checkpoint(dpt_trainer *trainer, const char *path,
     int x = dpt_schema_find(schema, dpt_input_name(setup));
     const dpt_field *inputs = x < 0 ? &origin->x.field : &schema->fields[x];
     DPT_TRY(dpt_context(dpt_check_orientations(inputs, &origin->x.field), "--init %s", path));
-    const char *theirs = dpt_recipe_setting(&origin->recipe, "data.transform")->text;
-    const char *ours = dpt_recipe_setting(&setup->recipe, "data.transform")->text;
+    const char *theirs = dpt_recipe_text(&origin->recipe, "data.transform");
+    const char *ours = dpt_recipe_text(&setup->recipe, "data.transform");
     if (strcmp(theirs ? theirs : "", ours ? ours : "") != 0) {
         dpt_warn("%s was trained with %s%s, so its weights may not suit these inputs", path,
                  theirs ? "data.transform = " : "no data.transform", theirs ? theirs : "");

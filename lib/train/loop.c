@@ -20,6 +20,7 @@
 
 /* What any rank can ask of all, in the spare sums of a step's tally. */
 enum { FAIL, STOP, SAVE };
+_Static_assert((int)SAVE < (int)DPT_SPARE_SUMS, "each request has a spare sum");
 
 struct loop {
     dpt_trainer *trainer;
@@ -41,7 +42,7 @@ struct loop {
     dpt_error *trouble; /* this rank's alone, until the next step tells the others */
 };
 
-static void defer(struct loop *loop, dpt_error *error)
+static void keep_trouble(struct loop *loop, dpt_error *error)
 {
     if (loop->trouble) {
         dpt_error_free(error);
@@ -83,7 +84,7 @@ static dpt_error *run_part(struct loop *loop, int64_t part)
     const dpt_batch *batch;
     dpt_outcome outcome;
     dpt_summary_turn_to(&loop->summary, DPT_LOADING);
-    defer(loop, dpt_loader_next(loop->loader, &batch));
+    keep_trouble(loop, dpt_loader_next(loop->loader, &batch));
     dpt_summary_turn_to(&loop->summary, DPT_COMPUTING);
     DPT_TRY(dpt_engine_start(&loop->engine, batch, traits_of(loop, part), &outcome));
     const dpt_batch *next = dpt_loader_peek(loop->loader, false);
@@ -131,7 +132,7 @@ static dpt_error *take_step(struct loop *loop)
     }
     dpt_summary_turn_to(&loop->summary, DPT_SAVING);
     dpt_tally_merge(&loop->epoch, &loop->step);
-    defer(loop, dpt_record_step(&loop->recorder, &loop->step, &loop->epoch, loop->lr));
+    keep_trouble(loop, dpt_record_step(&loop->recorder, &loop->step, &loop->epoch, loop->lr));
     return NULL;
 }
 
@@ -202,8 +203,8 @@ static dpt_error *save_if_due(struct loop *loop, const dpt_scores *valid)
     DPT_TRY(raise_trouble(loop));
     double began = dpt_now();
     DPT_TRY(snapshot.may_wait ? NULL : dpt_weights_compare(&loop->engine));
-    defer(loop,
-          dpt_record_checkpoint(&loop->recorder, &loop->engine, &loop->epoch, valid, snapshot));
+    keep_trouble(
+        loop, dpt_record_checkpoint(&loop->recorder, &loop->engine, &loop->epoch, valid, snapshot));
     loop->summary.longest_hold = fmax(loop->summary.longest_hold, dpt_now() - began);
     return NULL;
 }
@@ -226,7 +227,7 @@ static dpt_error *conclude_step(struct loop *loop)
     dpt_summary_turn_to(&loop->summary, DPT_SAVING);
     if (is_judged && !progress->awaits_validation) {
         judge(loop, valid);
-        defer(loop, dpt_record_epoch(&loop->recorder, &loop->epoch, valid, loop->lr));
+        keep_trouble(loop, dpt_record_epoch(&loop->recorder, &loop->epoch, valid, loop->lr));
     }
     return save_if_due(loop, valid);
 }

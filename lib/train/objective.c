@@ -124,7 +124,7 @@ static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_varia
 {
     const dpt_loss *loss = dpt_loss_of(&setup->recipe);
     dpt_value target =
-        setup->y.field.name
+        dpt_has_y(setup)
             ? dpt_port(g, DPT_PORT_Y, dpt_shape_prepend(variant.rows, dpt_target_shape(setup)))
             : x;
     dpt_comparison comparison = {.output = model->output,
@@ -136,7 +136,7 @@ static dpt_sample_losses compare(dpt_graph *g, const dpt_setup *setup, dpt_varia
     }
     if (model->loss) {
         comparison.output = dpt_flatten(g, model->loss);
-        comparison.present = setup->y.field.name && comparison.present ? has_any(g, target) : 0;
+        comparison.present = dpt_has_y(setup) && comparison.present ? has_any(g, target) : 0;
     }
     if (setup->class_weights) {
         comparison.class_weights = dpt_constant(g, DPT_SHAPE(setup->outputs), setup->class_weights);

@@ -97,7 +97,7 @@ static dpt_error *add_heading(struct output *output, const dpt_setup *setup, con
     if (output->classes) {
         return add_name(output, "p_", output->classes, column);
     }
-    const dpt_form *form = setup->y.field.name ? &setup->y : &setup->x;
+    const dpt_form *form = dpt_has_y(setup) ? &setup->y : &setup->x;
     if (form->field.classes.count && tap->width == 1 && !dpt_has_own_loss(&setup->recipe)) {
         return add_name(output, "p_", &form->field.classes, 1);
     }

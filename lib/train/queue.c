@@ -39,7 +39,7 @@ bool dpt_is_out_of_time(const dpt_trainer *trainer, dpt_pace pace)
     const dpt_setup *setup = &trainer->state.setup;
     double bytes = (double)dpt_state_bytes(setup);
     double save = pace.longest_save > 0 ? pace.longest_save : bytes / slow_bytes_a_second;
-    double margin = dpt_recipe_setting(&setup->recipe, "job.margin")->text
+    double margin = dpt_recipe_text(&setup->recipe, "job.margin")
                         ? setup->recipe.job.margin
                         : SPARE_SECONDS + 2 * pace.longest_step + 3 * save;
     return trainer->deadline && dpt_deadline_is_within(trainer->deadline, margin);
@@ -62,16 +62,17 @@ static dpt_error *count_idle_restarts(const dpt_trainer *trainer, bool preempted
     DPT_SCOPED_POOL(scratch);
     char *path;
     dpt_buffer text = {0};
-    long long last[3] = {0};
+    enum { JOB, STEP, IDLE, NUMBERS };
+    long long last[NUMBERS] = {0};
     DPT_TRY(dpt_path_join(scratch, trainer->run.path, ".requeued", &path));
     DPT_TRY(dpt_exists(path) ? dpt_file_read(scratch, path, 256, &text) : NULL);
     for (int i = 0; text.data && i < DPT_COUNT(last); i++) {
         last[i] = strtoll(text.data, &text.data, 10);
     }
     int64_t step = trainer->state.progress.step;
-    bool again = last[0] == dpt_slurm_job_id();
-    bool stuck = step <= trainer->first_step + 1 || (again && step <= last[1]);
-    *idle = stuck && !preempted ? 1 + (again ? dpt_max(0, dpt_min(last[2], 9)) : 0) : 0;
+    bool again = last[JOB] == dpt_slurm_job_id();
+    bool stuck = step <= trainer->first_step + 1 || (again && step <= last[STEP]);
+    *idle = stuck && !preempted ? 1 + (again ? dpt_max(0, dpt_min(last[IDLE], 9)) : 0) : 0;
     dpt_phrase line = dpt_phrase_of("%d %" PRId64 " %lld\n", dpt_slurm_job_id(), step, *idle);
     return dpt_write_atomically(path, (dpt_bytes){(const uint8_t *)line.text, strlen(line.text)});
 }

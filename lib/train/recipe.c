@@ -121,14 +121,19 @@ static dpt_error *take_override(dpt_recipe *recipe, const char *override)
     return assign(recipe, index, value, "the command line");
 }
 
-const struct dpt_setting *dpt_recipe_setting(const dpt_recipe *recipe, const char *key)
+static const char *place_of(const dpt_recipe *recipe, const char *key)
 {
-    return &recipe->settings[dpt_key_find(key)];
+    return recipe->settings[dpt_key_find(key)].place;
+}
+
+const char *dpt_recipe_text(const dpt_recipe *recipe, const char *key)
+{
+    return recipe->settings[dpt_key_find(key)].text;
 }
 
 dpt_error *dpt_recipe_set(dpt_recipe *recipe, const char *key, const char *text)
 {
-    return assign(recipe, dpt_key_find(key), text, dpt_recipe_setting(recipe, key)->place);
+    return assign(recipe, dpt_key_find(key), text, place_of(recipe, key));
 }
 
 dpt_error *dpt_recipe_set_integer(dpt_recipe *recipe, const char *key, int64_t value)
@@ -138,7 +143,7 @@ dpt_error *dpt_recipe_set_integer(dpt_recipe *recipe, const char *key, int64_t v
 
 dpt_error *dpt_recipe_blame(const dpt_recipe *recipe, const char *key, dpt_error *error)
 {
-    const char *place = dpt_recipe_setting(recipe, key)->place;
+    const char *place = place_of(recipe, key);
     if (error) {
         error->status = DPT_EXIT_USAGE;
     }
@@ -170,8 +175,7 @@ static dpt_error *complete(dpt_recipe *recipe, int index)
 {
     const dpt_key *key = &dpt_keys[index];
     const struct dpt_setting *setting = &recipe->settings[index];
-    const char *decisive =
-        key->depends_on ? dpt_recipe_setting(recipe, key->depends_on)->text : NULL;
+    const char *decisive = key->depends_on ? dpt_recipe_text(recipe, key->depends_on) : NULL;
     if (key->depends_on && !has_effect(key, decisive)) {
         if (setting->text) {
             dpt_warn("%s: %s has no effect where %s is %s", setting->place, key->name,
@@ -194,7 +198,7 @@ static dpt_error *check_for_molecules(const dpt_recipe *recipe)
     static const char *const for_arrays[] = {"data.transform", "data.augment", "data.window"};
     const dpt_architecture *sizes = &recipe->model.architecture;
     for (int i = 0; i < DPT_COUNT(for_arrays); i++) {
-        if (dpt_recipe_setting(recipe, for_arrays[i])->text) {
+        if (dpt_recipe_text(recipe, for_arrays[i])) {
             return dpt_recipe_blame(recipe, for_arrays[i],
                                     dpt_fail("it does not apply to molecules"));
         }

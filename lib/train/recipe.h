@@ -98,10 +98,12 @@ DPT_CHECKED dpt_error *dpt_recipe_parse(dpt_pool *pool, const char *name, dpt_by
                                         char *const *overrides, int override_count,
                                         dpt_recipe *recipe);
 
-/* Keys are "section.name". These two are for values that dpt works out; "" takes a value away. */
+/* Keys are "section.name". NULL for one without a value. */
+const char *dpt_recipe_text(const dpt_recipe *recipe, const char *key);
+
+/* These two are for values that dpt works out; "" takes a value away. */
 DPT_CHECKED dpt_error *dpt_recipe_set(dpt_recipe *recipe, const char *key, const char *text);
 DPT_CHECKED dpt_error *dpt_recipe_set_integer(dpt_recipe *recipe, const char *key, int64_t value);
-const struct dpt_setting *dpt_recipe_setting(const dpt_recipe *recipe, const char *key);
 
 /* Turns an error into a usage error about a key, with the place where it was given. */
 DPT_CHECKED dpt_error *dpt_recipe_blame(const dpt_recipe *recipe, const char *key,

@@ -166,12 +166,10 @@ static dpt_error *try_checkpoint(dpt_pool *pool, const char *path, dpt_newest *n
     DPT_SCOPED_POOL(scratch);
     FILE *file;
     DPT_TRY(dpt_file_open(scratch, path, "re", &file));
-    dpt_error *damage = dpt_fail("it is empty");
-    if (fgetc(file) != EOF || ferror(file)) {
-        dpt_error_free(damage);
-        DPT_TRY(dpt_file_map(pool, path, &newest->stored));
-        damage = dpt_safetensors_unpack(pool, newest->stored, &newest->file);
-    }
+    bool is_empty = fgetc(file) == EOF && !ferror(file);
+    DPT_TRY(is_empty ? NULL : dpt_file_map(pool, path, &newest->stored));
+    dpt_error *damage = is_empty ? dpt_fail("it is empty")
+                                 : dpt_safetensors_unpack(pool, newest->stored, &newest->file);
     if (!damage) {
         newest->path = path;
         return NULL;

@@ -29,7 +29,7 @@ static dpt_error *settle_interval(dpt_dataset *train, dpt_recipe *recipe)
 
 static dpt_lanes choose_lanes(const dpt_recipe *recipe, const dpt_dataset *set, int64_t samples)
 {
-    int64_t asked = dpt_recipe_setting(recipe, "data.lanes")->text ? recipe->data.lanes : -1;
+    int64_t asked = dpt_recipe_text(recipe, "data.lanes") ? recipe->data.lanes : -1;
     return dpt_lanes_choose(samples, set->plain_bytes, set->paged != NULL,
                             recipe->data.shuffle ? asked : 0);
 }

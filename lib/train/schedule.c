@@ -58,18 +58,16 @@ double dpt_schedule_rate(const dpt_schedule *schedule, const dpt_recipe *recipe,
     }
 }
 
-bool dpt_schedule_observe(dpt_schedule *schedule, const dpt_recipe *recipe, double score)
+void dpt_schedule_observe(dpt_schedule *schedule, const dpt_recipe *recipe, double score)
 {
     dpt_watch *watch = &schedule->plateau;
     if (recipe->schedule.decay != DPT_PLATEAU) {
-        return false;
+        return;
     }
     if (isnan(watch->best) || score < watch->best - fabs(watch->best) * plateau_threshold) {
         *watch = (dpt_watch){.best = score};
     } else if (++watch->bad_epochs > recipe->schedule.patience) {
         watch->bad_epochs = 0;
         schedule->falls++;
-        return true;
     }
-    return false;
 }

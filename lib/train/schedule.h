@@ -20,7 +20,7 @@ typedef struct dpt_schedule {
 double dpt_schedule_rate(const dpt_schedule *schedule, const dpt_recipe *recipe,
                          int64_t steps_per_epoch, int64_t step);
 
-/* Tells a plateau schedule how an epoch ended. Returns whether the rate falls. */
-bool dpt_schedule_observe(dpt_schedule *schedule, const dpt_recipe *recipe, double score);
+/* Tells a plateau schedule how an epoch ended. */
+void dpt_schedule_observe(dpt_schedule *schedule, const dpt_recipe *recipe, double score);
 
 #endif

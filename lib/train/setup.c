@@ -95,7 +95,7 @@ dpt_shape dpt_shape_in_role(const dpt_setup *setup, int role)
 
 bool dpt_has_targets(const dpt_setup *setup, const dpt_batch *batch)
 {
-    bool has = !setup->y.field.name || batch->values[DPT_TARGET];
+    bool has = !dpt_has_y(setup) || batch->values[DPT_TARGET];
     for (int i = 1; setup->onnx && i < setup->onnx->input_count; i++) {
         has &= batch->values[dpt_role_of_input(setup, i)] != NULL;
     }

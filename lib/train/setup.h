@@ -31,6 +31,12 @@ DPT_CHECKED dpt_error *dpt_setup_shape(dpt_setup *setup, const dpt_field *x, con
 /* Builds the model once, to learn its tensors and sizes. */
 DPT_CHECKED dpt_error *dpt_setup_complete(dpt_setup *setup);
 
+/* Otherwise the model reconstructs x, or has a loss of its own that takes no target. */
+static inline bool dpt_has_y(const dpt_setup *setup)
+{
+    return setup->y.field.name != NULL;
+}
+
 static inline bool dpt_classifies(const dpt_setup *setup)
 {
     return dpt_loss_of(&setup->recipe)->task == DPT_CLASSIFICATION;
@@ -50,8 +56,7 @@ static inline dpt_shape dpt_input_shape(const dpt_setup *setup)
 
 static inline dpt_shape dpt_target_shape(const dpt_setup *setup)
 {
-    return dpt_framed_shape(setup->y.field.name ? &setup->y : &setup->x,
-                            setup->recipe.data.framing);
+    return dpt_framed_shape(dpt_has_y(setup) ? &setup->y : &setup->x, setup->recipe.data.framing);
 }
 
 /* Of the part of it that the loss sees. */

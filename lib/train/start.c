@@ -134,8 +134,8 @@ static dpt_error *take_checkpoint(dpt_trainer *trainer)
     /* What the data settled at the start stays, unless the recipe now gives it. */
     static const char *const settled[] = {"model.outputs", "data.interval"};
     for (int i = 0; i < DPT_COUNT(settled); i++) {
-        const char *then = dpt_recipe_setting(begun, settled[i])->text;
-        DPT_TRY(then && !dpt_recipe_setting(&recipe, settled[i])->text
+        const char *then = dpt_recipe_text(begun, settled[i]);
+        DPT_TRY(then && !dpt_recipe_text(&recipe, settled[i])
                     ? dpt_recipe_set(&recipe, settled[i], then)
                     : NULL);
     }

@@ -91,7 +91,7 @@ dpt_error *dpt_survey(dpt_team *team, dpt_dataset *train, dpt_dataset *valid,
         DPT_TRY(dpt_census_take(team, train, dpt_has_teacher(&setup->recipe), &setup->census));
         DPT_TRY(valid ? dpt_census_compare(team, valid, &setup->census) : NULL);
     }
-    if (setup->y.field.name) {
+    if (dpt_has_y(setup)) {
         DPT_TRY(dpt_team_agree(team, check_any_target(train, setup->y.field.name)));
         DPT_TRY(dpt_team_agree(team, valid ? check_any_target(valid, setup->y.field.name) : NULL));
         DPT_TRY(dpt_fit(team, train, &setup->y));

@@ -73,9 +73,9 @@ static dpt_error *check_quantities(dpt_setup *setup)
 /* Windows without a field y forecast x itself. */
 static dpt_error *find_target(const dpt_dataset *train, const dpt_recipe *recipe, int *y)
 {
-    bool forecasts = recipe->data.framing.window && dpt_schema_find(&train->schema, "y") < 0;
-    if (dpt_family_of(recipe)->takes_frames && !recipe->data.framing.window &&
-        dpt_schema_find(&train->schema, "y") < 0) {
+    bool lacks_y = dpt_schema_find(&train->schema, "y") < 0;
+    bool forecasts = recipe->data.framing.window && lacks_y;
+    if (dpt_family_of(recipe)->takes_frames && !recipe->data.framing.window && lacks_y) {
         return dpt_recipe_blame(
             recipe, "model.family",
             dpt_fail("%s has no field y; to cut frames into windows, set data.window and data.lead",

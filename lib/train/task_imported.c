@@ -54,7 +54,7 @@ static dpt_error *check_output(dpt_setup *setup, dpt_shape output)
             dpt_fail("the model gives each sample an output of shape %s, but %s needs %s for %s%s",
                      dpt_shape_phrase(output).text, dpt_loss_of(recipe)->name,
                      dpt_shape_phrase(target).text,
-                     setup->y.field.name ? "the target" : "x, the target where there is no field y",
+                     dpt_has_y(setup) ? "the target" : "x, the target where there is no field y",
                      recipe->data.framing.window && !recipe->loss.last_frame
                          ? "; for its last frame alone, set loss.frames = last"
                          : ""));
@@ -83,10 +83,10 @@ dpt_error *dpt_task_of_imported(const dpt_dataset *train, dpt_setup *setup)
     }
     DPT_TRY(dpt_imported_fit(setup, &output));
     DPT_TRY(check_output(setup, output));
-    if (!setup->y.field.name && !dpt_has_own_loss(recipe)) {
+    if (!dpt_has_y(setup) && !dpt_has_own_loss(recipe)) {
         dpt_note("%s has no field y, so the model learns to reconstruct its input", train->path);
     }
-    if (!setup->y.field.name && dpt_has_own_loss(recipe) && dpt_schema_find(schema, "y") >= 0) {
+    if (!dpt_has_y(setup) && dpt_has_own_loss(recipe) && dpt_schema_find(schema, "y") >= 0) {
         dpt_warn(
             "the model has no input y, so with loss.name = model it never sees the targets of %s",
             train->path);
