@@ -20,8 +20,7 @@ dpt_eval_LDADD = lib/libdpt.a $(engine_libs)
 dpt_ckpt_SOURCES = $(cli_sources) \
     src/dpt-ckpt/best.c src/dpt-ckpt/ckpt.h src/dpt-ckpt/diff.c src/dpt-ckpt/export.c \
     src/dpt-ckpt/info.c src/dpt-ckpt/latest.c src/dpt-ckpt/list.c src/dpt-ckpt/main.c \
-    src/dpt-ckpt/prune.c src/dpt-ckpt/verify.c \
-    src/dpt-ckpt/plot.c
+    src/dpt-ckpt/plot.c src/dpt-ckpt/prune.c src/dpt-ckpt/verify.c
 dpt_ckpt_LDADD = lib/libdpt.a $(base_libs) $(recipe_libs)
 
 if BUILD_SLURM_HELPER

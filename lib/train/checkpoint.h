@@ -1,4 +1,4 @@
-/* The checkpoint format, which dpt-formats(5) describes. */
+/* The checkpoint format, which dpt-formats(5) describes. What is read belongs to the given pool. */
 #ifndef DPT_TRAIN_CHECKPOINT_H
 #define DPT_TRAIN_CHECKPOINT_H
 
@@ -45,8 +45,9 @@ DPT_CHECKED dpt_error *dpt_checkpoint_parse(dpt_pool *pool, const dpt_safetensor
 /* Drops the other tensors from the list. */
 void dpt_checkpoint_keep_weights(const dpt_setup *setup, dpt_safetensors *file);
 
+/* A checkpoint or any safetensors file, as it is stored. */
 DPT_CHECKED dpt_error *dpt_tensors_map(dpt_pool *pool, const char *path, dpt_bytes *stored);
-/* Both from a path. Without `whole` only the header is unpacked. */
+/* These unpack it too, but without `whole` only its header. */
 DPT_CHECKED dpt_error *dpt_tensors_open(dpt_pool *pool, const char *path, bool whole,
                                         dpt_safetensors *file);
 DPT_CHECKED dpt_error *dpt_checkpoint_open(dpt_pool *pool, const char *path, bool whole,

@@ -1,4 +1,5 @@
-/* Runs batches through a model on a backend. Each kind of batch is planned when it first comes. */
+/* Runs batches through a model on a backend. Each kind of batch is planned when it first comes.
+ * Its pool owns the plans, and the backend the arenas. The team and the setup must outlive it. */
 #ifndef DPT_TRAIN_ENGINE_H
 #define DPT_TRAIN_ENGINE_H
 

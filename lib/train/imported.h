@@ -4,6 +4,7 @@
 
 #include "train/setup.h"
 
+/* Points into the file. */
 DPT_CHECKED dpt_error *dpt_imported_graph(const dpt_safetensors *file, dpt_bytes *stored);
 /* Takes the graph from a checkpoint that has its data. */
 DPT_CHECKED dpt_error *dpt_imported_open(const dpt_safetensors *file, dpt_setup *setup);

@@ -1,4 +1,5 @@
-/* metrics.jsonl: a line for each logged step, each epoch and each validation. */
+/* metrics.jsonl: a line for each logged step, each epoch and each validation. The pool that it is
+ * opened in closes it. */
 #ifndef DPT_TRAIN_JOURNAL_H
 #define DPT_TRAIN_JOURNAL_H
 

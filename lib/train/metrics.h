@@ -46,8 +46,8 @@ typedef struct dpt_outcome {
     const float *terms; /* the student's, the teacher's and the distillation's loss in turn */
     const float *place; /* how many classes rank above the true one */
     const float *truth; /* the whole target, in its own units */
-    const float *detected, *alarms,
-        *events; /* how many outputs are yes in both, in the model and in the target */
+    /* How many outputs are yes in both, in the model and in the target. */
+    const float *detected, *alarms, *events;
 } dpt_outcome;
 
 typedef struct dpt_tally {

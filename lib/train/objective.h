@@ -46,7 +46,7 @@ typedef struct dpt_variant {
     unsigned traits;
 } dpt_variant;
 
-/* Builds and plans the graph. */
+/* Builds and plans the graph, which the pool owns. */
 DPT_CHECKED dpt_error *dpt_objective(dpt_pool *pool, dpt_setup *setup, const dpt_team *team,
                                      dpt_variant variant, dpt_graph **graph);
 

@@ -1,5 +1,4 @@
-/* The part of a graph that follows the loss: gradients, their sum over the ranks, and the update.
- */
+/* What follows the loss in a graph: gradients, their sum over the ranks, and the update. */
 #ifndef DPT_TRAIN_OPTIMIZER_H
 #define DPT_TRAIN_OPTIMIZER_H
 

@@ -1,4 +1,5 @@
-/* A recipe: what to train, and how. dpt-recipe(5) describes every key. */
+/* A recipe: what to train, and how. dpt-recipe(5) describes every key.
+ * The pool that it is parsed in owns its texts and lists, which copies share. */
 #ifndef DPT_TRAIN_RECIPE_H
 #define DPT_TRAIN_RECIPE_H
 
@@ -14,7 +15,7 @@ typedef enum dpt_decay {
     DPT_STEP,
     DPT_MULTISTEP,
     DPT_PLATEAU,
-    DPT_LINEAR,
+    DPT_LINEAR, /* from here on the rate goes by the step, and so by the length of the run */
     DPT_COSINE,
     DPT_POLYNOMIAL,
 } dpt_decay;

@@ -29,11 +29,11 @@ typedef struct dpt_key {
     const char *help;
     const char *fallback;             /* the default, if there is one */
     const char *(*choice)(int index); /* NULL past the last */
-    const char *depends_on,
-        *applies_to;  /* it has effect only if that key is one of these words, or else set */
-    bool required;    /* where it has effect */
-    int alternatives; /* of the keys that share this number, one may be given */
-    bool may_change;  /* when a run resumes */
+    const char *depends_on;           /* it has effect only if that key is set, */
+    const char *applies_to;           /* and, if there are any, to one of these words */
+    bool required;                    /* where it has effect */
+    int alternatives;                 /* of the keys that share this number, one may be given */
+    bool may_change;                  /* when a run resumes */
 } dpt_key;
 
 extern const dpt_key dpt_keys[];

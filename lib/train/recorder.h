@@ -1,4 +1,5 @@
-/* All that a run writes and shows. Only rank 0 has a recorder that does anything. */
+/* All that a run writes and shows. Only rank 0 has a recorder that does anything.
+ * The trainer's pool owns its files and its thread. */
 #ifndef DPT_TRAIN_RECORDER_H
 #define DPT_TRAIN_RECORDER_H
 

@@ -1,5 +1,5 @@
 /* A run's directory: its names, its lease and its checkpoints. One process at a time writes there.
- */
+ * The pool that it is named in owns the names and the lease. */
 #ifndef DPT_TRAIN_RUNDIR_H
 #define DPT_TRAIN_RUNDIR_H
 

@@ -1,7 +1,8 @@
 /* Compresses and writes checkpoints on a thread of its own, while training goes on.
  *
  * Every checkpoint becomes last.ckpt, after any other names that it gets. One that is only a new
- * best may wait in memory for a better one, so that short epochs do not turn into disk traffic. */
+ * best may wait in memory for a better one, so that short epochs do not turn into disk traffic.
+ * Clearing its pool waits for the write under way, and drops a snapshot that waits. */
 #ifndef DPT_TRAIN_SAVER_H
 #define DPT_TRAIN_SAVER_H
 

@@ -1,4 +1,7 @@
-/* A training run, from its recipe to its last step. Every rank makes the same calls. */
+/* A training run, from its recipe to its last step. Every rank makes the same calls.
+ *
+ * start.c opens it, loop.c trains and dry_run.c describes. The pool that it is opened in owns all
+ * of it, with the threads that it starts, and it must stay in place until that is cleared. */
 #ifndef DPT_TRAIN_TRAINER_H
 #define DPT_TRAIN_TRAINER_H
 

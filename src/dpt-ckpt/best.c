@@ -38,7 +38,7 @@ static dpt_error *run(cli_call *call)
         dpt_rundir directory;
         dpt_names paths;
         DPT_TRY(dpt_rundir_name(call->pool, call->operands[i], &directory));
-        DPT_TRY(dpt_rundir_list(call->pool, &directory, &paths));
+        DPT_TRY(dpt_rundir_list(call->pool, &directory, &paths)); /* fails unless it is there */
         if (dpt_exists(directory.best)) {
             DPT_TRY(consider(directory.best, &best));
         } else if (call->operand_count > 1) {

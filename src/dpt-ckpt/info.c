@@ -82,6 +82,7 @@ static dpt_error *run(cli_call *call)
     dpt_safetensors file;
     dpt_checkpoint checkpoint;
     DPT_TRY(dpt_checkpoint_open(call->pool, call->operands[0], false, &file, &checkpoint));
+    /* Counting the weights takes the graph, which is among the data. */
     if (dpt_family_of(&checkpoint.setup.recipe)->is_imported) {
         DPT_TRY(dpt_checkpoint_open(call->pool, call->operands[0], true, &file, &checkpoint));
     }

@@ -46,7 +46,7 @@ static dpt_error *pack_stream(cli_call *call)
 static dpt_error *try_directory(cli_call *call, dpt_fate *fate)
 {
     DPT_SCOPED_POOL(scratch);
-    dpt_pack_options own = settings;
+    dpt_pack_options own = settings; /* the survey adds to them, and there may be a second try */
     dpt_pack pack;
     *fate = DPT_TO_BE_TOLD;
     DPT_TRY(dpt_pack_open(scratch, call->operands, call->operand_count, &own, &pack));

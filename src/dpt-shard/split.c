@@ -107,7 +107,7 @@ static dpt_error *run(cli_call *call)
         DPT_TRY(spool(call, &reader));
     }
     DPT_TRY(dpt_splitter_open(call->pool, &rule, reader, out.stage->temporary, counts, &splitter));
-    if (reader->position) {
+    if (reader->position) { /* the splitter has made its pass */
         dpt_pool_clear(reader->shard_pool);
         DPT_TRY(dpt_reader_open(call->pool, reader->set->path, &reader));
     }
