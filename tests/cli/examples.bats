@@ -40,7 +40,7 @@ rates() {
 
 @test "volumes: a ResNet-50 whose rate comes from 0.05, and falls to a tenth every 30 epochs" {
     example volumes '.samples == 40 and .mae > 0' train.epochs=1
-    dpt-train --dry-run "$examples/volumes/full.ini" | grep 47,204,673
+    dpt-train --dry-run "$examples/volumes/full.ini" | grep "^weights  *189 MB"
     dpt-shard synth --samples 4 -o few volumes
     dpt-train -o full "$examples/volumes/full.ini" data.train=few data.valid= train.monitor= \
         model.depths=1 model.width=2 train.epochs=31 log.every=1 \

@@ -112,7 +112,7 @@ model = Net()"
     { echo "$head" && block man/dpt-onnx.7 5 | sed 's/^dpt_onnx/Net.forward = forward; &/'; } | python
     dpt-train -o own-loss "${settings[@]}" loss.name=model
     # Each of the two calls writes model.onnx; the first is kept aside.
-    { echo "$head; x = x[:3]" && block man/dpt-onnx.7 6 | sed '0,/"model.onnx"/s//"first.onnx"/'; } | python
+    { echo "$head.net; x = x[:3]" && block man/dpt-onnx.7 6 | sed '0,/"model.onnx"/s//"first.onnx"/'; } | python
     dpt-train -o first "${settings[@]}" loss.name=cross_entropy model.file=first.onnx
     dpt-train -o second "${settings[@]}" loss.name=cross_entropy
 }
