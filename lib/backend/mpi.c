@@ -29,7 +29,8 @@ dpt_error *dpt_mpi_open(const dpt_job *job)
     if (rank != job->rank || size != job->ranks) {
         MPI_Finalize();
         return dpt_fail("the launcher made this rank %d of %d, but MPI sees rank %d of %d; "
-                        "try 'srun --mpi=" DPT_SRUN_MPI "', or the mpirun of the MPI that dpt was built with",
+                        "try 'srun --mpi=" DPT_SRUN_MPI
+                        "', or the mpirun of the MPI that dpt was built with",
                         job->rank, job->ranks, rank, size);
     }
     return NULL;

@@ -147,7 +147,8 @@ dpt_error *dpt_team_check_whole(dpt_team *team)
         ranks, ranks);
 #else
     dpt_error *error = dpt_fail_usage(
-        "%d ranks were started, but this dpt was built without MPI; configure it --with-mpi", ranks);
+        "%d ranks were started, but this dpt was built without MPI; configure it --with-mpi",
+        ranks);
 #endif
     return dpt_team_all_know(team, error);
 }

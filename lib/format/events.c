@@ -110,7 +110,15 @@ static uint64_t step_of(const uint8_t *event, size_t size)
     return step;
 }
 
-size_t dpt_events_until(dpt_bytes file, int64_t step)
+static bool is_beyond(const uint8_t *event, size_t size, uint64_t step, const char *unwanted)
+{
+    if (unwanted && step_of(event, size) == step) {
+        return memmem(event, size, unwanted, strlen(unwanted)) != NULL;
+    }
+    return step_of(event, size) > step;
+}
+
+size_t dpt_events_until(dpt_bytes file, int64_t step, const char *unwanted)
 {
     size_t end = 0;
     while (file.size - end >= HEAD + TAIL) {
@@ -118,7 +126,7 @@ size_t dpt_events_until(dpt_bytes file, int64_t step)
         uint64_t length;
         memcpy(&length, file.data + end, sizeof length);
         if (length > file.size - end - HEAD - TAIL || !is_checked(event, length) ||
-            step_of(event, length) > (uint64_t)step) {
+            is_beyond(event, length, (uint64_t)step, unwanted)) {
             break;
         }
         end += HEAD + length + TAIL;

@@ -14,7 +14,8 @@ DPT_CHECKED dpt_error *dpt_events_start(dpt_buffer *records, dpt_moment moment);
 DPT_CHECKED dpt_error *dpt_events_scalar(dpt_buffer *records, dpt_moment moment, const char *tag,
                                          double value);
 
-/* How many bytes of a file from these functions are whole records up to a step. */
-size_t dpt_events_until(dpt_bytes file, int64_t step);
+/* How many bytes of a file from these functions are whole records up to a step. Within that
+ * step they end before any tag that has `unwanted` in it, unless that is NULL. */
+size_t dpt_events_until(dpt_bytes file, int64_t step, const char *unwanted);
 
 #endif

@@ -158,13 +158,28 @@ dpt_error *dpt_file_id(dpt_pool *pool, dpt_source_request request, char **id)
     return dpt_format(pool, id, "%.*s", (int)(strlen(name) - (ending ? strlen(ending) : 0)), name);
 }
 
+static dpt_error *read_name(dpt_source *source, int64_t sample, dpt_cell *cell)
+{
+    const char *name = ((char *const *)source->state)[sample];
+    *cell = (dpt_cell){.values = name, .count = (int64_t)strlen(name)};
+    return NULL;
+}
+
+static void source_of_names(const dpt_names *names, dpt_source *source)
+{
+    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
+                           .samples = names->count,
+                           .read = read_name,
+                           .state = names->items};
+}
+
 static dpt_error *name_by_file(dpt_pool *pool, dpt_source_request request, dpt_source *source)
 {
     char *id;
     dpt_names names = {0};
     DPT_TRY(dpt_file_id(pool, request, &id));
     DPT_TRY(dpt_names_add(pool, &names, id, strlen(id)));
-    dpt_source_of_names(&names, source);
+    source_of_names(&names, source);
     return NULL;
 }
 
@@ -289,21 +304,6 @@ dpt_error *dpt_offer(dpt_offers *offers, const char *name, dpt_error *fault,
     DPT_TRY(DPT_RESERVE(offers->pool, offers->items, offers->count + 1));
     offers->items[offers->count++] = offer;
     return NULL;
-}
-
-static dpt_error *read_name(dpt_source *source, int64_t sample, dpt_cell *cell)
-{
-    const char *name = ((char *const *)source->state)[sample];
-    *cell = (dpt_cell){.values = name, .count = (int64_t)strlen(name)};
-    return NULL;
-}
-
-void dpt_source_of_names(const dpt_names *names, dpt_source *source)
-{
-    *source = (dpt_source){.field = {.layout = DPT_TEXT, .dtype = DPT_U8},
-                           .samples = names->count,
-                           .read = read_name,
-                           .state = names->items};
 }
 
 dpt_error *dpt_add_unique_name(dpt_pool *pool, dpt_names *names, const char *name)

@@ -136,8 +136,6 @@ bool dpt_is_volume(const char *path);
 /* What a file's sample goes by: its name or path, without the format's ending. */
 DPT_CHECKED dpt_error *dpt_file_id(dpt_pool *pool, dpt_source_request request, char **id);
 
-/* For formats: a source of text that is in memory already. */
-void dpt_source_of_names(const dpt_names *names, dpt_source *source);
 /* For formats: lists a part. It takes over the fault from opening that, if any. */
 DPT_CHECKED dpt_error *dpt_offer(dpt_offers *offers, const char *name, dpt_error *fault,
                                  const dpt_source *source);

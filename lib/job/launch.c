@@ -48,11 +48,13 @@ static const char advice_without_mpi[] = "; ranks on CPUs also need dpt configur
 
 static volatile sig_atomic_t child;
 static volatile sig_atomic_t interrupts;
+static volatile sig_atomic_t has_forwarded;
 
 /* mpirun kills its ranks on TERM and INT, but hands USR1 on, which lets them save. */
 static void forward(int number)
 {
     interrupts += number == SIGINT;
+    has_forwarded = true;
     kill(child, interrupts > 2 ? SIGTERM : SIGUSR1);
 }
 
@@ -75,8 +77,7 @@ static dpt_error *set_environment(void)
     bool set = setenv(columns_variable, dpt_phrase_of("%d", dpt_terminal_columns()).text, 1) == 0;
     /* Launchers that share the top of their files fail when one removes it as another starts. */
     dpt_phrase top =
-        dpt_phrase_of("%s/ompi.dpt.%d.%d", dpt_temporary_directory(),
-                      (int)getuid(), (int)getpid());
+        dpt_phrase_of("%s/ompi.dpt.%d.%d", dpt_temporary_directory(), (int)getuid(), (int)getpid());
     bool on_one_node = dpt_environment_number("SLURM_JOB_NUM_NODES", 1) == 1;
     if (on_one_node && !getenv("OMPI_MCA_orte_tmpdir_base")) {
         set = set && setenv("OMPI_MCA_orte_top_session_dir", top.text, 0) == 0;
@@ -134,6 +135,10 @@ static dpt_error *run(char **command, int *status)
         return dpt_fail_system("cannot wait for %s", command[0]);
     }
     *status = WIFEXITED(outcome) ? WEXITSTATUS(outcome) : 128 + WTERMSIG(outcome);
+#ifdef HAVE_MPI_OVER_PMI
+    /* Once MPICH's launcher has handed a signal on, it exits 0 whatever its ranks do. */
+    *status = *status == 0 && has_forwarded ? DPT_EXIT_STOPPED : *status;
+#endif
     if (*status > 128) {
         return dpt_fail("a rank was ended by signal %d (%s)", *status - 128,
                         strsignal(*status - 128));

@@ -12,7 +12,7 @@
 static const char prefix[] = "events.out.tfevents.";
 static const char suffix[] = ".dpt";
 
-static dpt_error *cut_file(const char *path, int64_t step)
+static dpt_error *cut_file(const char *path, const dpt_progress *progress)
 {
     DPT_SCOPED_POOL(scratch);
     struct stat status;
@@ -20,14 +20,15 @@ static dpt_error *cut_file(const char *path, int64_t step)
     if (stat(path, &status) == 0 && status.st_size > 0) {
         DPT_TRY(dpt_file_map(scratch, path, &content));
     }
-    size_t kept = dpt_events_until(content, step);
+    size_t kept =
+        dpt_events_until(content, progress->step, progress->awaits_validation ? "epoch/" : NULL);
     if (kept ? kept < content.size && truncate(path, (off_t)kept) != 0 : unlink(path) != 0) {
         return dpt_fail_system("cannot write %s", path);
     }
     return NULL;
 }
 
-dpt_error *dpt_board_cut(const char *directory, int64_t step)
+dpt_error *dpt_board_cut(const char *directory, const dpt_progress *progress)
 {
     DPT_SCOPED_POOL(scratch);
     dpt_names entries;
@@ -36,7 +37,7 @@ dpt_error *dpt_board_cut(const char *directory, int64_t step)
         char *path;
         if (dpt_starts_with(entries.items[i], prefix) && dpt_ends_with(entries.items[i], suffix)) {
             DPT_TRY(dpt_path_join(scratch, directory, entries.items[i], &path));
-            DPT_TRY(cut_file(path, step));
+            DPT_TRY(cut_file(path, progress));
         }
     }
     return NULL;

@@ -3,6 +3,7 @@
 #define DPT_TRAIN_BOARD_H
 
 #include "format/json.h"
+#include "train/progress.h"
 
 #include <stdio.h>
 
@@ -14,8 +15,8 @@ typedef struct dpt_board {
     FILE *file; /* NULL until the first entry */
 } dpt_board;
 
-/* Cuts off what earlier launches wrote after `step`. */
-DPT_CHECKED dpt_error *dpt_board_cut(const char *directory, int64_t step);
+/* Cuts off what earlier launches wrote after a checkpoint with this progress. */
+DPT_CHECKED dpt_error *dpt_board_cut(const char *directory, const dpt_progress *progress);
 
 /* Writes each figure of a line of metrics.jsonl under the tag SPLIT/NAME. */
 DPT_CHECKED dpt_error *dpt_board_write(dpt_board *board, json_t *line);

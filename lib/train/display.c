@@ -78,7 +78,8 @@ static void follow_terms(dpt_display *display, const dpt_tally *step)
         return;
     }
     for (int i = 0; i < DPT_LOSS_TERMS; i++) {
-        display->recent_terms[i] = terms_decay * display->recent_terms[i] + scores.values[first + i];
+        display->recent_terms[i] =
+            terms_decay * display->recent_terms[i] + scores.values[first + i];
     }
     display->recent_steps = terms_decay * display->recent_steps + 1;
 }

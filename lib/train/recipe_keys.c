@@ -167,7 +167,7 @@ const dpt_key dpt_keys[] = {
     {KEY("train.epochs", COUNT, train.epochs, "stop after this many epochs"), .may_change = true},
     {KEY("train.steps", COUNT, train.steps, "or steps, whichever comes first"), .may_change = true},
     {KEY("train.seed", NUMBER, train.seed, "of weights, order and dropout"), .fallback = "0"},
-    {KEY("train.precision", CHOICE, train.precision, "of products on GPUs"), .choice = precisions,
+    {KEY("train.precision", CHOICE, train.precision, "of products"), .choice = precisions,
      .fallback = "fp32"},
     {KEY("train.metrics", WORDS, train.metrics, "beyond the task's own: topK, auc")},
     {KEY("train.monitor", TEXT, train.monitor, "what best, plateau and early_stop watch"),

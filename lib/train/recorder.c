@@ -49,7 +49,7 @@ dpt_error *dpt_recorder_open(dpt_trainer *trainer, dpt_recorder *recorder)
     }
     DPT_TRY(claim(trainer));
     DPT_TRY(dpt_journal_open(trainer->pool, trainer->run.journal, progress, &recorder->journal));
-    DPT_TRY(dpt_board_cut(trainer->run.path, progress->step));
+    DPT_TRY(dpt_board_cut(trainer->run.path, progress));
     recorder->board = (dpt_board){.pool = trainer->pool, .directory = trainer->run.path};
     announce(trainer);
     recorder->display = dpt_display_start(progress, recipe);

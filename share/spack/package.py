@@ -60,7 +60,9 @@ class Dpt(AutotoolsPackage, CudaPackage):  # type: ignore[misc]
             arguments += self.with_or_without(name)
         if "cuda" in wanted:
             wanted |= {"cudnn": "cudnn", "nccl": "nccl"}
-            architectures = ",".join(sorted(spec.variants["cuda_arch"].value, key=lambda a: (len(a), a)))
+            architectures = ",".join(
+                sorted(spec.variants["cuda_arch"].value, key=lambda a: (len(a), a))
+            )
             arguments.append(f"--with-cuda-architectures={architectures}")
         arguments += [f"--with-{name}={spec[package].prefix}" for name, package in wanted.items()]
         return [*arguments, "--without-cmocka", "--without-modulefiles"]

@@ -10,7 +10,8 @@
 #include <string.h>
 
 static const cli_option help_option = {.name = "help", .letter = 'h', .help = "print this help"};
-static const cli_option version_option = {.name = "version", .help = "print the version and the packages built in"};
+static const cli_option version_option = {.name = "version",
+                                          .help = "print the version and the packages built in"};
 
 /* A command's options one by one, then NULL. */
 static const cli_option *option_at(const cli_command *command, int index)

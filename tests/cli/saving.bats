@@ -43,6 +43,19 @@ setup() {
     dpt-ckpt diff run/epoch-0001.ckpt whole/epoch-0001.ckpt
 }
 
+@test "a validation that is done again appears once in TensorBoard" {
+    refuses 75 "run/last.ckpt holds step 7" meddled SIGNAL_AT=7 dpt-train -o run r.ini train.epochs=1
+    cp run/last.ckpt stopped.ckpt
+    dpt-train -o run r.ini train.epochs=1
+    rm run/*.ckpt
+    mv stopped.ckpt run/last.ckpt
+    # As if that launch had been a while ago, and killed before its checkpoint.
+    for file in run/events.*; do mv "$file" "${file/tfevents./tfevents.0}"; done
+    dpt-train -o run r.ini train.epochs=1
+    same "$(cat run/events.* | grep -a -o -E '(train|epoch|valid)/loss' | uniq -c | xargs)" \
+        "7 train/loss 1 epoch/loss 1 valid/loss"
+}
+
 # lease NUMBER WORDS: as another host would write it.
 lease() {
     mkdir -p run

@@ -264,7 +264,7 @@ static dpt_error *fuzz_words(dpt_bytes input)
     dpt_parse_time(text, &real);
     dpt_parse_bytes(text, &integer);
     dpt_keyed_number(text, "job");
-    require(dpt_events_until(input, 2) <= input.size);
+    require(dpt_events_until(input, 2, "epoch/") <= input.size);
     put("metrics.jsonl", input);
     dpt_error_free(dpt_journal_read("metrics.jsonl", ignore_line, NULL));
     return dpt_journal_open(pool, "metrics.jsonl", &(dpt_progress){.step = 2, .steps_per_epoch = 2},

@@ -12,7 +12,7 @@ install_variant() {
     tar -xzf "$DPT_TARBALL" -C tree --strip-components=1
     (cd tree/build && ../configure --quiet --enable-werror CFLAGS=-O0 --prefix="$BATS_TEST_TMPDIR/prefix" \
         "${optional[@]/#/--without-}" "$@")
-    MAKEFLAGS='' make -s -j "$(nproc)" -C tree/build install DESTDIR="$PWD/staged"
+    MAKEFLAGS='' make -s -j "$(nproc)" -C tree/build install DESTDIR="$PWD/staged" >/dev/null
     mv "staged$PWD/prefix" prefix
     same "$(find staged -type f)" ""
     rm -rf tree
@@ -79,6 +79,7 @@ own_prefix() {
     refuses 2 "srun --mpi=pmi2" srun --mpi=none -N2 -n2 dpt-train -o none r.ini
 
     start_endless "$DPT_BUILD/dpt-train" -n 2
+    # shellcheck disable=SC2154 # start_endless sets it
     kill -TERM "$trainer"
     await_trainer 75
 }

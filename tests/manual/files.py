@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import io, sparse
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "peer"))
-from sdf_samples import write_sdf  # noqa: E402
+from sdf_samples import write_sdf
 
 rng = np.random.default_rng(0)
 

@@ -19,6 +19,11 @@ dpt_error *dpt_h5_failure(void)
 {
     dpt_phrase reason = {"no reason given"};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_reason, &reason);
+#ifndef HAVE_LZF
+    if (strstr(reason.text, "required filter 'lzf'")) {
+        return dpt_fail("this dpt cannot unpack LZF; build it --with-lzf");
+    }
+#endif
     if (strstr(reason.text, "required filter")) {
         return dpt_fail(
             "HDF5 cannot unpack it: %s; set HDF5_PLUGIN_PATH, or save it with gzip compression",
