@@ -14,7 +14,8 @@ def linears(widths: list[int]) -> nn.ModuleList:
 def through(layers: nn.ModuleList, x: Tensor) -> Tensor:
     for layer in layers[:-1]:
         x = F.relu(layer(x))
-    return layers[-1](x)
+    x = layers[-1](x)
+    return x
 
 
 class Autoencoder(nn.Module):
@@ -46,7 +47,8 @@ class Mlp(nn.Module):
         return x
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.embed(x))
+        x = self.head(self.embed(x))
+        return x
 
 
 class Residual3d(nn.Module):
@@ -103,7 +105,8 @@ class ResNet3d(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """x is (batch, channels, depth, height, width)."""
         x = F.max_pool3d(F.relu(self.stem_norm(self.stem(x))), 3, 2, 1)
-        return self.head(self.blocks(x).mean((2, 3, 4)))
+        x = self.head(self.blocks(x).mean((2, 3, 4)))
+        return x
 
 
 def double_conv(inputs: int, outputs: int) -> nn.Sequential:
@@ -144,11 +147,11 @@ class ConvLstm(nn.Module):
         for level in self.encoder[1:]:
             skips.append(x)
             x = level(F.max_pool2d(x, 2))
-        x = self.recur(x.unflatten(0, batch_time)).flatten(0, 1)
+        x = self.recur(torch.unflatten(x, 0, batch_time)).flatten(0, 1)
         for level, skip in zip(self.decoder, reversed(skips), strict=True):
             x = F.interpolate(x, skip.shape[2:], mode="bilinear", align_corners=False)
             x = level(torch.cat([x, skip], 1))
-        return self.head(x).unflatten(0, batch_time)
+        return torch.unflatten(self.head(x), 0, batch_time)
 
 
 class PairAttentionLayer(nn.Module):
