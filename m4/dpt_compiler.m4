@@ -11,6 +11,8 @@ AC_DEFUN([DPT_COMPILER], [
   # and change no result.
   AC_SUBST([DPT_CFLAGS], ["-std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 -Wformat=2 -Wvla -ffp-contract=off -fno-math-errno -fno-trapping-math -pthread $OPENMP_CFLAGS"])
+  # clang has no vector form of most of libm, and would warn of each loop that calls it.
+  AC_CHECK_DECL([__clang__], [DPT_CFLAGS="$DPT_CFLAGS -Wno-pass-failed"])
   # Not through CFLAGS, where it would fail configure's own checks.
   AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
   AS_IF([test "$enable_werror" = yes], [DPT_CFLAGS="$DPT_CFLAGS -Werror"])
