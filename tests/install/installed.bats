@@ -63,9 +63,9 @@ module load dpt
 dpt-shard synth --samples 2000 jets | dpt-shard split --valid 0.2 -o jets
 srun dpt-train -o run "\$DPT_SHARE/recipes/jets.ini"
 END
-    login "$lmod" <<<'sbatch --wait -o log job' || { cat log && false; }
+    login "$lmod" <<<'sbatch --wait -o out -e log job' || { cat log && false; }
     grep "4 ranks" log
-    same "$(tail -1 log)" run/best.ckpt
+    same "$(cat out)" run/best.ckpt
 }
 
 @test "a copy of an example runs, and so does its sbatch script" {
@@ -74,9 +74,9 @@ module load dpt
 cp -r "$DPT_SHARE/examples/jets" mine
 cd mine
 ./run
-sbatch --wait -o log job.sbatch train.epochs=2 >&2 || cat log >&2
+sbatch --wait -o out -e log job.sbatch train.epochs=2 >&2 || cat log >&2
 END
-    tail -1 mine/log | holds '.auc > 0.8'
+    holds '.auc > 0.8' mine/out
 }
 
 @test "no installed file names the build tree, and every library is found without help" {
