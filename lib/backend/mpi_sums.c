@@ -11,6 +11,7 @@
 /* In floats. Short sums are bound by latency, and MPI takes fewer turns for them. */
 enum { SHORTEST = 1 << 12, PIECE = 1 << 17, LINE = 16 };
 
+/* A rank's place is its number within its node. */
 static struct {
     bool tried, usable;
     MPI_Comm node;
@@ -54,6 +55,7 @@ static bool open_window(void)
     return true;
 }
 
+/* Afterwards each rank of the node sees all that the others wrote before. */
 static void meet(void)
 {
     MPI_Win_sync(shared.window);

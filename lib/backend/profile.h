@@ -5,7 +5,7 @@
 #include "base/names.h"
 #include "graph/graph.h"
 
-/* Nodes of one operator and shape share a row. Starts as {.pool}. */
+/* Nodes of one operator and shape share a row. Starts as {.pool}, which owns the rows. */
 typedef struct dpt_profile {
     dpt_pool *pool;
     dpt_names kinds;
@@ -15,9 +15,11 @@ typedef struct dpt_profile {
 /* How many rows DPT_PROFILE asks to see. */
 int dpt_profile_wanted(void);
 
+/* Gives the number of a node's row, and makes the row if it is the first of its kind. */
 DPT_CHECKED dpt_error *dpt_profile_find(dpt_profile *profile, const dpt_graph *g,
                                         const dpt_node *node, int64_t *found);
 void dpt_profile_add(dpt_profile *profile, int64_t found, double seconds);
+/* Forgets the times, but keeps the rows. */
 void dpt_profile_clear(dpt_profile *profile);
 
 /* Notes the costliest kinds, and the totals of each operator, as means over these steps. */

@@ -13,7 +13,8 @@
     UNROLLED for (int64_t i = 0; i < (ROWS); i++) UNROLLED for (int64_t j = 0; j < (VECTORS); j++)
 
 /* Computes a strip of columns that is some vectors wide, with the sums of a few rows in registers.
- * A macro, because the vector's type differs. */
+ * Meanwhile it fetches its share of the next b, `pace` floats at a time. A macro, because the
+ * vector's type differs. */
 #define DEFINE_STRIP(name, LANES, ROWS, VECTORS, multiply_add)                                     \
     static void name(const dpt_block *block, int64_t column)                                       \
     {                                                                                              \
@@ -67,7 +68,7 @@ static int64_t multiply_strip(const dpt_block *block, int64_t column)
 #ifdef HAVE_TARGET_CLONES
     if (DPT_USES_AVX512 && __builtin_cpu_supports("avx512f")) {
         int64_t left = block->columns - column;
-        int64_t width = left < 48 ? left : left == 64 ? 32 : 48;
+        int64_t width = left < 48 ? left : left == 64 ? 32 : 48; /* 64 would leave a strip of 16 */
         (width == 16   ? avx512_strip_of_16
          : width == 32 ? avx512_strip_of_32
                        : avx512_strip_of_48)(block, column);

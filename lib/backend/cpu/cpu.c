@@ -17,7 +17,7 @@ typedef struct cpu_backend {
     const dpt_team *team;
     dpt_pool *pool, *activation_pool;
     float *arenas[DPT_ACTIVATIONS + 1];
-    int64_t activation_count;
+    int64_t activation_count; /* that there is room for, with scratch memory; -1 without a room */
     bool plain;
     dpt_bf16_support bf16;
 } cpu_backend;

@@ -13,21 +13,27 @@ static dpt_error *run_copy(const dpt_cpu_call *call)
     if (call->outputs[0] != call->inputs[0]) {
         memcpy(call->outputs[0], call->inputs[0], (size_t)count * sizeof(float));
     }
-    if (call->node->op == DPT_ALLREDUCE) {
-        dpt_team_sum_floats(call->team, call->outputs[0], count);
-    }
+    return NULL;
+}
+
+static dpt_error *run_allreduce(const dpt_cpu_call *call)
+{
+    DPT_TRY(run_copy(call));
+    dpt_team_sum_floats(call->team, call->outputs[0],
+                        dpt_count_of(call->graph, call->node->outputs[0]));
     return NULL;
 }
 
 static const dpt_cpu_kernel copy = {.run = run_copy};
+static const dpt_cpu_kernel allreduce = {.run = run_allreduce};
 
 static const dpt_cpu_kernel *const plain_kernels[DPT_OPERATOR_COUNT] = {
     [DPT_MAP] = &dpt_cpu_map,
     [DPT_MATMUL] = &dpt_cpu_matmul,
-    [DPT_SLICE] = &dpt_cpu_move,
-    [DPT_JOIN] = &dpt_cpu_move,
-    [DPT_TRANSPOSE] = &dpt_cpu_move,
-    [DPT_MIX] = &dpt_cpu_move,
+    [DPT_SLICE] = &dpt_cpu_lines,
+    [DPT_JOIN] = &dpt_cpu_lines,
+    [DPT_TRANSPOSE] = &dpt_cpu_lines,
+    [DPT_MIX] = &dpt_cpu_lines,
     [DPT_CONVOLUTION] = &dpt_cpu_convolution,
     [DPT_MAX_POOL] = &dpt_cpu_max_pool,
     [DPT_GATHER] = &dpt_cpu_lookup,
@@ -35,7 +41,7 @@ static const dpt_cpu_kernel *const plain_kernels[DPT_OPERATOR_COUNT] = {
     [DPT_CONTRACT] = &dpt_cpu_contract,
     [DPT_STATISTICS] = &dpt_cpu_statistics,
     [DPT_UNIFORM] = &dpt_cpu_uniform,
-    [DPT_ALLREDUCE] = &copy,
+    [DPT_ALLREDUCE] = &allreduce,
     [DPT_UPDATE] = &dpt_cpu_update,
     [DPT_TRANSFER] = &copy,
 };

@@ -36,7 +36,7 @@ DPT_CHECKED dpt_error *dpt_cpu_prepare(dpt_cpu_call *call);
 DPT_CHECKED dpt_error *dpt_cpu_prepare_inner(const dpt_cpu_call *outer, const dpt_node *node,
                                              dpt_cpu_call *inner);
 
-extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_move, dpt_cpu_convolution,
+extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_lines, dpt_cpu_convolution,
     dpt_cpu_max_pool, dpt_cpu_lookup, dpt_cpu_contract, dpt_cpu_statistics, dpt_cpu_uniform,
     dpt_cpu_update, dpt_cpu_winograd, dpt_cpu_sparse;
 /* Whether the last two can do a node, and may gain by it. */

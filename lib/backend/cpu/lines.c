@@ -128,4 +128,4 @@ static dpt_error *run(const dpt_cpu_call *call)
     }
 }
 
-const dpt_cpu_kernel dpt_cpu_move = {.run = run};
+const dpt_cpu_kernel dpt_cpu_lines = {.run = run};

@@ -23,13 +23,14 @@ typedef const dnnl_memory_desc_t *dpt_dnnl_layout;
 DPT_CHECKED dpt_error *dpt_dnnl_layout_new(dpt_pool *pool, dpt_shape shape, dnnl_format_tag_t order,
                                            bool rounded, dpt_dnnl_layout *layout);
 
+/* Hands a description over to the pool. */
 DPT_CHECKED dpt_error *dpt_dnnl_keep(dpt_pool *pool, dnnl_primitive_desc_t description);
 
 enum { DPT_DNNL_MOST_OPERANDS = 4 };
 
 /* One of a node's tensors, as it lies in the graph. */
 typedef struct dpt_dnnl_operand {
-    int role;
+    int role;  /* a DNNL_ARG_ */
     int input; /* of the node, or -1 for its output */
     dpt_dnnl_layout layout;
 } dpt_dnnl_operand;

@@ -94,6 +94,8 @@ static bool is_worth_rounding(const dpt_stencil *s)
     return dpt_min(s->channels, s->filters) / s->groups >= 16;
 }
 
+/* With `images_free`, oneDNN lays out the images too. A gradient needs the forward one as a hint.
+ */
 static dpt_error *choose(const dpt_cpu_call *call, dpt_direction direction, bool images_free,
                          dnnl_primitive_desc_t hint, dnnl_primitive_desc_t *description)
 {

@@ -2,6 +2,7 @@
  * grouped convolutions interleave their batches, and oneDNN takes those whole. */
 #include "backend/cpu/onednn.h"
 
+/* In this order, so that less A each is its input of the node, or -1 for the output. */
 enum { RESULT, A, B, BIAS, MATRICES };
 
 static void release_attributes(void *attributes)

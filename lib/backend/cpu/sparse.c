@@ -10,8 +10,13 @@
 
 #include <string.h>
 
-/* A panel has this many values of each line. One value in SPARSEST or fewer pays for the lists. */
-enum { WIDTH = 64, SPARSEST = 5, BAND = 16, LEAST_SIZE = 64 };
+enum {
+    WIDTH = 64,      /* values of each line in a panel */
+    BAND = 16,       /* lines that are copied together */
+    SPARSITY = 5,    /* the lists pay if at most one value in this many is not zero */
+    LEAST_SIZE = 64, /* of the product, along each of its three axes */
+    SPARE_ROWS = 16, /* whose share of entries the first rows may borrow */
+};
 
 typedef struct entry {
     int32_t position;
@@ -35,8 +40,9 @@ struct sparse {
     int64_t lines, width;                /* of the result */
     int64_t stored_rows, stored_columns; /* of the input */
     bool turned;                         /* so that the lists are of its stored columns */
-    int64_t most_entries, list_floats, panel_floats;
-    int64_t *starts[2];
+    int64_t most_entries;
+    int64_t list_floats, panel_floats; /* of scratch memory: both lists, then each thread's panel */
+    int64_t *starts[2];                /* by stored rows, and by stored columns */
     int threads;
 };
 
@@ -64,13 +70,14 @@ static bool list_rows(const struct sparse *s, const float *x, struct lists rows)
             count += x[column] != 0;
         }
         rows.starts[row + 1] = count;
-        if (count > (row + BAND) * s->stored_columns / SPARSEST) {
+        if (count > (row + SPARE_ROWS) * s->stored_columns / SPARSITY) {
             return false;
         }
     }
     return true;
 }
 
+/* A counting sort, which leaves each column's entries in the order of their rows. */
 static void list_columns(const struct sparse *s, struct lists rows, struct lists columns)
 {
     for (int64_t column = 0; column <= s->stored_columns; column++) {
@@ -137,6 +144,7 @@ static struct lines part_of(struct lines whole, int64_t line, int64_t value)
     return whole;
 }
 
+/* Computes WIDTH values of every line of the result, from `first` on. */
 static void multiply_panel(const dpt_cpu_call *call, struct lists lists, int64_t first,
                            float *panel)
 {
@@ -220,7 +228,8 @@ static dpt_error *prepare(dpt_cpu_call *call)
     s->stored_columns = s->turned ? s->lines : m->depth;
     DPT_TRY(DPT_NEW(pool, s->starts[0], s->stored_rows + 1));
     DPT_TRY(DPT_NEW(pool, s->starts[1], s->stored_columns + 1));
-    s->most_entries = ((s->stored_rows + BAND) / SPARSEST + 2) * s->stored_columns;
+    /* list_rows writes a whole row before it finds that there are too many. */
+    s->most_entries = ((s->stored_rows + SPARE_ROWS) / SPARSITY + 2) * s->stored_columns;
     s->list_floats = dpt_padded(2 * s->most_entries * (int64_t)(sizeof(entry) / sizeof(float)));
     s->panel_floats = m->depth * WIDTH;
     s->threads = (int)dpt_min(call->team->threads, dpt_divide_up(s->width, WIDTH));

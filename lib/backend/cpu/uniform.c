@@ -1,3 +1,4 @@
+/* Uniform draws. Each row has its own key, so threads and ranks do not change them. */
 #include "config.h"
 
 #include "backend/cpu/kernel.h"

@@ -10,13 +10,16 @@ enum { POINTS = DPT_TILE_POINTS, LANES = DPT_TILE_LANES, TAPS = 9 };
  * weights. */
 enum { BLOCK_FLOATS = 1 << 16, LEAST_TILES = 40 };
 
+_Static_assert(LANES % DPT_BLOCK_ROWS == 0 && LANES % DPT_BLOCK_COLUMNS == 0,
+               "channels and filters that fill their lanes can be a block's rows or columns");
+
 struct winograd {
     dpt_stencil s;         /* to the input, that of the forward convolution that gives the same */
     int64_t down, across;  /* tiles in a plane of the output */
     int64_t tiles, block;  /* all, and the most at a time */
-    int64_t rows, columns; /* of each point's weights */
+    int64_t rows, columns; /* of each point's weights: layers x channels, and filters */
     int64_t weight_stride, input_stride, output_stride; /* from a point to the next */
-    int64_t shared, each;                               /* floats of scratch memory */
+    int64_t shared, each; /* floats of scratch memory: first for all threads, then for each */
     int threads;
 };
 
@@ -51,6 +54,11 @@ bool dpt_suits_winograd(const dpt_stencil *s)
     return suits && tiles_of(s) >= LEAST_TILES && 2 * tiled <= direct;
 }
 
+static bool is_to_weights(const dpt_cpu_call *call)
+{
+    return call->node->direction == DPT_TO_WEIGHTS;
+}
+
 /* Each thread sums its own gradient of the weights, but all read the same weights. */
 static struct room room_of(const dpt_cpu_call *call, int thread)
 {
@@ -58,27 +66,27 @@ static struct room room_of(const dpt_cpu_call *call, int thread)
     struct room room = {.inputs = call->scratch + w->shared + thread * w->each};
     room.outputs = room.inputs + POINTS * w->input_stride;
     room.taps = room.outputs + POINTS * w->output_stride;
-    room.weights = w->shared ? call->scratch : room.taps + TAPS * w->columns;
+    room.weights = is_to_weights(call) ? room.taps + TAPS * w->columns : call->scratch;
     return room;
 }
 
-/* Converts one row of each point's weights from PyTorch's layout, or its gradient to that. */
+/* Converts one row of each point's weights from PyTorch's layout, or its gradient to that. To the
+ * input, channels and filters change places and the taps run backwards. */
 static void convert_weights(const dpt_cpu_call *call, struct room room, int64_t row)
 {
     const struct winograd *w = call->state;
     const dpt_stencil *s = &w->s;
-    dpt_direction direction = call->node->direction;
     int64_t channel = row % (w->rows / s->size[0]);
     int64_t layer = row / (w->rows / s->size[0]);
     int64_t taps = s->size[0] * TAPS;
-    bool turned = direction == DPT_TO_INPUT;
+    bool turned = call->node->direction == DPT_TO_INPUT;
     int64_t first = turned ? channel * s->filters * taps + taps - 1 - layer * TAPS
                            : channel * taps + layer * TAPS;
     int64_t filter_stride = turned ? taps : s->channels * taps;
-    int64_t filters = channel < s->channels ? s->filters : 0;
+    int64_t filters = channel < s->channels ? s->filters : 0; /* the other rows are zeros */
     dpt_tile tile = {room.taps, filters ? 3 : 0, 3, s->filters, 0, 0};
-    dpt_points points = {room.weights + row * w->columns, w->weight_stride};
-    if (direction == DPT_TO_WEIGHTS) {
+    dpt_tile_points points = {room.weights + row * w->columns, w->weight_stride};
+    if (is_to_weights(call)) {
         dpt_points_to_weights(&tile, points);
         for (int64_t filter = 0; filter < filters; filter++) {
             float *gradient = call->outputs[0] + first + filter * filter_stride;
@@ -137,7 +145,7 @@ static void load_inputs(const dpt_cpu_call *call, struct room room, dpt_range ti
             /* The last tile fills the block up. */
             dpt_tile tile =
                 input_tile(w, call->inputs[0], tiles.first + dpt_min(i, tiles.count - 1), layer);
-            dpt_inputs_to_points(&tile, (dpt_points){next, w->input_stride});
+            dpt_inputs_to_points(&tile, (dpt_tile_points){next, w->input_stride});
         }
     }
 }
@@ -147,7 +155,7 @@ static void load_inputs(const dpt_cpu_call *call, struct room room, dpt_range ti
 static void fetch_ahead(const dpt_cpu_call *call, dpt_range tiles, int64_t point)
 {
     const struct winograd *w = call->state;
-    bool reads_outputs = call->node->direction == DPT_TO_WEIGHTS;
+    bool reads_outputs = is_to_weights(call);
     dpt_range part = dpt_share(tiles.count, point, POINTS);
     for (int64_t i = tiles.first + part.first; i < tiles.first + part.first + part.count; i++) {
         int64_t next = dpt_min(i + tiles.count, w->tiles - 1);
@@ -177,16 +185,19 @@ static void convolve_block(const dpt_cpu_call *call, struct room room, dpt_range
     }
     for (int64_t i = 0; i < tiles.count; i++) {
         dpt_tile tile = output_tile(w, call->outputs[0], tiles.first + i);
-        dpt_points_to_outputs(&tile, (dpt_points){room.outputs + i * w->columns, w->output_stride});
+        dpt_points_to_outputs(&tile,
+                              (dpt_tile_points){room.outputs + i * w->columns, w->output_stride});
     }
 }
 
+/* Sums the gradient of the weights over a block's tiles. */
 static void correlate_block(const dpt_cpu_call *call, struct room room, dpt_range tiles, bool adds)
 {
     const struct winograd *w = call->state;
     for (int64_t i = 0; i < tiles.count; i++) {
         dpt_tile tile = output_tile(w, call->inputs[1], tiles.first + i);
-        dpt_outputs_to_points(&tile, (dpt_points){room.outputs + i * w->columns, w->output_stride});
+        dpt_outputs_to_points(&tile,
+                              (dpt_tile_points){room.outputs + i * w->columns, w->output_stride});
     }
     for (int64_t point = 0; point < POINTS; point++) {
         fetch_ahead(call, tiles, point);
@@ -212,7 +223,7 @@ static void run_tiles(const dpt_cpu_call *call, int thread)
     for (int64_t done = 0; done < share.count; done += w->block) {
         dpt_range tiles = {share.first + done, dpt_min(w->block, share.count - done)};
         load_inputs(call, room, tiles);
-        if (call->node->direction == DPT_TO_WEIGHTS) {
+        if (is_to_weights(call)) {
             correlate_block(call, room, tiles, done > 0);
         } else {
             convolve_block(call, room, tiles);
@@ -230,6 +241,8 @@ static void add_row_of(const struct winograd *w, float *total, const float *part
     }
 }
 
+/* A thread owns some rows of every point. Their gradients are gathered in the first thread's room,
+ * in the order of the threads. */
 static void run_weights(const dpt_cpu_call *call, int thread)
 {
     const struct winograd *w = call->state;
@@ -239,22 +252,30 @@ static void run_weights(const dpt_cpu_call *call, int thread)
     int64_t layers = w->s.size[0];
     for (int64_t i = share.first; i < share.first + share.count; i++) {
         int64_t row = i % layers * (w->rows / layers) + i / layers; /* in PyTorch's order */
-        for (int other = 1; !w->shared && other < w->threads; other++) {
+        for (int other = 1; is_to_weights(call) && other < w->threads; other++) {
             add_row_of(w, room.weights, room_of(call, other).weights, row);
         }
         convert_weights(call, room, row);
     }
 }
 
-static dpt_error *run(const dpt_cpu_call *call)
+static void on_each_thread(const dpt_cpu_call *call, void (*work)(const dpt_cpu_call *, int))
 {
     const struct winograd *w = call->state;
-    for (int phase = 0; phase < 2; phase++) {
-        bool of_weights = phase == (call->node->direction == DPT_TO_WEIGHTS);
 #pragma omp parallel for num_threads(w->threads) if (w->threads > 1)
-        for (int thread = 0; thread < w->threads; thread++) {
-            (of_weights ? run_weights : run_tiles)(call, thread);
-        }
+    for (int thread = 0; thread < w->threads; thread++) {
+        work(call, thread);
+    }
+}
+
+static dpt_error *run(const dpt_cpu_call *call)
+{
+    if (is_to_weights(call)) {
+        on_each_thread(call, run_tiles);
+        on_each_thread(call, run_weights);
+    } else {
+        on_each_thread(call, run_weights);
+        on_each_thread(call, run_tiles);
     }
     return NULL;
 }
@@ -284,6 +305,7 @@ static dpt_error *prepare(dpt_cpu_call *call)
     w->tiles = tiles_of(&w->s);
     w->rows = w->s.size[0] * round_up(w->s.channels, LANES);
     w->columns = round_up(w->s.filters, LANES);
+    /* No thread is without tiles, so each writes all of its part of a gradient. */
     w->threads = (int)dpt_min(call->team->threads, dpt_divide_up(w->tiles, 2L * DPT_BLOCK_ROWS));
     int64_t share = dpt_divide_up(w->tiles, w->threads);
     int64_t most = dpt_max(LEAST_TILES, BLOCK_FLOATS / POINTS / (w->rows + w->columns));
@@ -293,7 +315,11 @@ static dpt_error *prepare(dpt_cpu_call *call)
     w->input_stride = w->block * w->rows + LANES;
     w->output_stride = w->block * w->columns + LANES;
     w->each = POINTS * (w->input_stride + w->output_stride) + TAPS * w->columns;
-    *(node->direction == DPT_TO_WEIGHTS ? &w->each : &w->shared) += POINTS * w->weight_stride;
+    if (is_to_weights(call)) {
+        w->each += POINTS * w->weight_stride;
+    } else {
+        w->shared = POINTS * w->weight_stride;
+    }
     call->scratch_count = w->shared + w->threads * w->each;
     return NULL;
 }

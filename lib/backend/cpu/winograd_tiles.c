@@ -150,7 +150,7 @@ INLINE void copy_part(const dpt_tile *tile, int64_t channel, struct square whole
 }
 
 INLINE void convert(line_transform *along, int64_t side, bool to_plane, const dpt_tile *tile,
-                    dpt_points points)
+                    dpt_tile_points points)
 {
     _Alignas(64) float spare[SIDE * SIDE * LANES];
     bool fits = tile->top >= 0 && tile->top + side <= tile->height && tile->left >= 0 &&
@@ -175,11 +175,11 @@ INLINE void convert(line_transform *along, int64_t side, bool to_plane, const dp
 
 /* The clones stay private to this file. */
 #define DEFINE_CONVERSION(name, along, side, to_plane)                                             \
-    DPT_VECTORISED static void name(const dpt_tile *tile, dpt_points points)                       \
+    DPT_VECTORISED static void name(const dpt_tile *tile, dpt_tile_points points)                  \
     {                                                                                              \
         convert(along, side, to_plane, tile, points);                                              \
     }                                                                                              \
-    void dpt_##name(const dpt_tile *tile, dpt_points points)                                       \
+    void dpt_##name(const dpt_tile *tile, dpt_tile_points points)                                  \
     {                                                                                              \
         name(tile, points);                                                                        \
     }

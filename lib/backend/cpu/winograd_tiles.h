@@ -1,5 +1,7 @@
 /* The transforms of Winograd's F(4 x 4, 3 x 3). A tile of 4 x 4 outputs depends on 6 x 6 inputs and
- * 3 x 3 weights; as 36 points each, the outputs are the products of the other two. */
+ * 3 x 3 weights; as 36 points each, the outputs are the products of the other two.
+ *
+ * They run on the calling thread, in the caller's memory. */
 #ifndef DPT_BACKEND_CPU_WINOGRAD_TILES_H
 #define DPT_BACKEND_CPU_WINOGRAD_TILES_H
 
@@ -16,18 +18,19 @@ typedef struct dpt_tile {
     int64_t top, left;
 } dpt_tile;
 
-/* Each point has the channels, filled up with zeros to a multiple of DPT_TILE_LANES. */
-typedef struct dpt_points {
+/* Point i starts at data + i * stride. It has the channels, filled up with zeros to a multiple of
+ * DPT_TILE_LANES. */
+typedef struct dpt_tile_points {
     float *data;
     int64_t stride;
-} dpt_points;
+} dpt_tile_points;
 
-void dpt_inputs_to_points(const dpt_tile *tile, dpt_points points);
-void dpt_outputs_to_points(const dpt_tile *tile, dpt_points points);
-void dpt_weights_to_points(const dpt_tile *tile, dpt_points points);
+void dpt_inputs_to_points(const dpt_tile *tile, dpt_tile_points points);
+void dpt_outputs_to_points(const dpt_tile *tile, dpt_tile_points points);
+void dpt_weights_to_points(const dpt_tile *tile, dpt_tile_points points);
 /* The transposes of the last two. */
-void dpt_points_to_outputs(const dpt_tile *tile, dpt_points points);
-void dpt_points_to_weights(const dpt_tile *tile, dpt_points points);
+void dpt_points_to_outputs(const dpt_tile *tile, dpt_tile_points points);
+void dpt_points_to_weights(const dpt_tile *tile, dpt_tile_points points);
 
 /* Starts to bring its pixels into the cache. */
 void dpt_tile_fetch(const dpt_tile *tile, bool as_input);

@@ -1,4 +1,5 @@
-/* The arenas that outlive graphs. Each piece of one is memory of its stage's GPU. */
+/* The arenas that outlive graphs. Each piece of one is memory of its stage's GPU, which the
+ * backend's pool owns. */
 #ifndef DPT_BACKEND_CUDA_ARENAS_H
 #define DPT_BACKEND_CUDA_ARENAS_H
 

@@ -1,5 +1,4 @@
-/* The CUDA backend's table. A run queues all its work at once, and the host waits only at its end.
- */
+/* The CUDA backend's table. A run queues all its work, and the host waits only at its end. */
 #include "config.h"
 
 #include "backend/cuda/call.h"

@@ -67,8 +67,7 @@ static int stretch_at(const dpt_script *script, int first)
     return end - first;
 }
 
-/* The first run also lets the libraries load and allocate what they must, which capturing forbids.
- */
+/* The first run also lets the libraries load and allocate what they must. Capturing forbids it. */
 dpt_error *dpt_script_run(dpt_script *script)
 {
     script->runs++;

@@ -11,7 +11,7 @@
 /* Queues work, without waiting for any. The GPU is the current device. */
 typedef dpt_error *dpt_gpu_action(dpt_gpu *gpu, void *arguments);
 
-/* Starts as {.pool}. */
+/* Starts as {.pool}, which owns the commands and their CUDA graphs. */
 typedef struct dpt_script {
     dpt_pool *pool;
     struct dpt_command *commands;

@@ -6,6 +6,7 @@
 #include "backend/cuda/ports.h"
 #include "backend/cuda/script.h"
 
+/* The graph's pool owns it. */
 struct dpt_program {
     const dpt_graph *graph;
     dpt_gpu_ports ports[DPT_MOST_STAGES];
