@@ -1,7 +1,7 @@
 #include "graph/backward.h"
 
+#include "graph/lines.h"
 #include "graph/ragged.h"
-#include "graph/spatial.h"
 #include "graph/sums.h"
 
 #include <math.h>
@@ -266,6 +266,7 @@ static gradient_rule *const rules[DPT_OPERATOR_COUNT] = {
     [DPT_ALLREDUCE] = allreduce_gradient,
 };
 
+/* A slice has no rule, as its gradient is kept as a piece of its input's. */
 static void pass_back(dpt_graph *g, const dpt_node *node, dpt_value dy, dpt_sums *sums)
 {
     if (node->op == DPT_SLICE && g->tensors[node->inputs[0]].varies) {

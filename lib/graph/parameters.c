@@ -81,18 +81,23 @@ dpt_error *dpt_parameters_freeze(dpt_parameters *parameters, const char *pattern
                                     dpt_names_phrase(&parameters->names).text);
 }
 
+/* The arena's regions, in their order. */
+enum { VECTORS, OTHERS_TRAINED, STATISTICS, FROZEN };
+
 static int region_of(const dpt_parameter *parameter)
 {
     if (dpt_is_trained(parameter)) {
-        return parameter->shape.axes > 1;
+        return parameter->shape.axes > 1 ? OTHERS_TRAINED : VECTORS;
     }
-    return parameter->frozen ? 3 : 2;
+    return parameter->frozen ? FROZEN : STATISTICS;
 }
 
 dpt_error *dpt_parameters_lay_out(dpt_parameters *parameters)
 {
-    int64_t *const ends[] = {&parameters->vectors_end, &parameters->trained_end,
-                             &parameters->statistics_end, &parameters->end};
+    int64_t *const ends[] = {[VECTORS] = &parameters->vectors_end,
+                             [OTHERS_TRAINED] = &parameters->trained_end,
+                             [STATISTICS] = &parameters->statistics_end,
+                             [FROZEN] = &parameters->end};
     int64_t end = DPT_SPARE_FLOATS;
     for (int region = 0; region < DPT_COUNT(ends); region++) {
         for (int i = 0; i < parameters->count; i++) {

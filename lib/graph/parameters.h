@@ -30,7 +30,8 @@ static inline bool dpt_is_trained(const dpt_parameter *parameter)
 }
 
 /* The arena holds trained vectors, other trained tensors, statistics, and what is frozen. Gradients
- * and each moment of the optimizer mirror the trained part. Starts as {.pool}. */
+ * and each moment of the optimizer mirror the trained part. Starts as {.pool}, which owns the
+ * items. */
 typedef struct dpt_parameters {
     dpt_pool *pool;
     dpt_parameter *items;

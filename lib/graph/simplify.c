@@ -1,3 +1,5 @@
+/* Simplification. A repeated node becomes a view of the first, and views go with all that nothing
+ * needs. Then a copy, or a product's ReLU, moves into the node before it. */
 #include "graph/plan.h"
 
 struct use {
@@ -5,6 +7,7 @@ struct use {
     dpt_node *producer;
 };
 
+/* It stays in the array until the end, so that pointers to the others hold. */
 static void remove_node(dpt_node *node)
 {
     node->output_count = 0;

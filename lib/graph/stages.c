@@ -89,7 +89,11 @@ dpt_error *dpt_stages_balance(const dpt_graph *forward, int copies, int stages)
     int64_t enough = INT64_MAX / 2;
     while (too_little + 1 < enough) {
         int64_t middle = (too_little + enough) / 2;
-        *(fill_stages(parameters, costs, stages, (double)middle) ? &enough : &too_little) = middle;
+        if (fill_stages(parameters, costs, stages, (double)middle)) {
+            enough = middle;
+        } else {
+            too_little = middle;
+        }
     }
     fill_stages(parameters, costs, stages, (double)enough);
     parameters->last_stage = stages - 1;

@@ -9,7 +9,7 @@
 
 typedef struct dpt_sums {
     dpt_graph *g;
-    dpt_pool *pool;
+    dpt_pool *pool; /* owns the pieces */
     struct dpt_sum {
         dpt_value whole;
         struct dpt_gradient_piece *pieces;

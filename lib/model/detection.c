@@ -3,18 +3,13 @@
 
 static const double dice_smoothing = 1e-8;
 
-static dpt_value where_present(dpt_graph *g, dpt_value x, dpt_comparison comparison)
-{
-    return comparison.present ? dpt_gate(g, x, comparison.present) : x;
-}
-
 /* The target is cleaned first, because the gradient of a product would bring NaN back in. */
 static dpt_value each_bce(dpt_graph *g, dpt_comparison comparison)
 {
     dpt_value hit =
-        dpt_multiply(g, comparison.output, where_present(g, comparison.target, comparison));
-    return where_present(g, dpt_subtract(g, dpt_unary(g, DPT_SOFTPLUS, comparison.output), hit),
-                         comparison);
+        dpt_multiply(g, comparison.output, dpt_where_present(g, comparison.target, comparison));
+    return dpt_where_present(g, dpt_subtract(g, dpt_unary(g, DPT_SOFTPLUS, comparison.output), hit),
+                             comparison);
 }
 
 static dpt_value bce(dpt_graph *g, dpt_comparison comparison)
@@ -35,8 +30,8 @@ static dpt_value focal(dpt_graph *g, dpt_comparison comparison)
 
 static dpt_value dice(dpt_graph *g, dpt_comparison comparison)
 {
-    dpt_value p = where_present(g, dpt_unary(g, DPT_SIGMOID, comparison.output), comparison);
-    dpt_value y = where_present(g, comparison.target, comparison);
+    dpt_value p = dpt_where_present(g, dpt_unary(g, DPT_SIGMOID, comparison.output), comparison);
+    dpt_value y = dpt_where_present(g, comparison.target, comparison);
     dpt_value smoothing = dpt_scalar(g, dice_smoothing);
     dpt_value overlap =
         dpt_add(g, dpt_scale(g, dpt_fold_last(g, DPT_SUM, dpt_multiply(g, p, y)), 2), smoothing);

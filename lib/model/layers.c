@@ -57,8 +57,8 @@ dpt_value dpt_linear(dpt_graph *g, dpt_value x, int64_t outputs, const char *for
     return dpt_product(g, x, false, tensors.weight, true, tensors.bias);
 }
 
-dpt_layer_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
-                                      dpt_filters filters, const char *name)
+dpt_layer_tensors dpt_conv_tensors(dpt_graph *g, int spatial_axes, int64_t channels,
+                                   dpt_filters filters, const char *name)
 {
     dpt_parameter weight = {.shape = DPT_SHAPE(filters.count, channels)};
     double taps = pow((double)filters.size, spatial_axes);
@@ -78,8 +78,8 @@ dpt_layer_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t ch
 
 dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name)
 {
-    dpt_layer_tensors tensors = dpt_conv_tensors_of(g, dpt_shape_of(g, image).axes - 2,
-                                                    dpt_channels_of(g, image), filters, name);
+    dpt_layer_tensors tensors = dpt_conv_tensors(g, dpt_shape_of(g, image).axes - 2,
+                                                 dpt_channels_of(g, image), filters, name);
     dpt_value y = dpt_convolve(g, image, tensors.weight,
                                dpt_even_sweeps(filters.size, filters.stride, filters.size / 2));
     return tensors.bias ? dpt_add(g, y, tensors.bias) : y;
@@ -160,11 +160,12 @@ dpt_value dpt_mean_of_rows(dpt_graph *g, dpt_value x)
 dpt_value dpt_mean_of_image(dpt_graph *g, dpt_value image)
 {
     dpt_shape shape = dpt_shape_of(g, image);
-    int64_t channels = dpt_channels_of(g, image);
-    int64_t positions = shape.axes ? dpt_shape_count(dpt_shape_drop_first(shape)) / channels : 1;
-    dpt_value x =
-        dpt_rotate(g, dpt_reshape(g, image, DPT_SHAPE(shape.size[0], positions, channels)), 1, 2);
-    return dpt_scale(g, dpt_flatten(g, dpt_fold_last(g, DPT_SUM, x)), 1 / (double)positions);
+    int64_t positions = dpt_count_between(shape, 1, shape.axes - 1);
+    for (int axis = 1; axis < shape.axes - 1; axis++) {
+        shape.size[axis] = 1;
+    }
+    dpt_value sums = dpt_flatten(g, dpt_fold_to(g, DPT_SUM, image, shape));
+    return dpt_scale(g, sums, 1 / (double)positions);
 }
 
 dpt_value dpt_dropout(dpt_graph *g, dpt_value x, dpt_value keys, double probability)

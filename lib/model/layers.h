@@ -1,4 +1,5 @@
-/* Layers with PyTorch's tensor names, shapes and initial distributions. */
+/* Layers with PyTorch's tensor names, shapes and initial distributions. Their tensors are
+ * the graph's parameters, which are declared at the first use of a name. */
 #ifndef DPT_MODEL_LAYERS_H
 #define DPT_MODEL_LAYERS_H
 
@@ -27,8 +28,8 @@ typedef struct dpt_filters {
     enum { DPT_AS_LINEAR, DPT_KAIMING } start; /* the second is normal, by the fan-out */
 } dpt_filters;
 
-dpt_layer_tensors dpt_conv_tensors_of(dpt_graph *g, int spatial_axes, int64_t channels,
-                                      dpt_filters filters, const char *name);
+dpt_layer_tensors dpt_conv_tensors(dpt_graph *g, int spatial_axes, int64_t channels,
+                                   dpt_filters filters, const char *name);
 
 /* nn.Conv2d and nn.Conv3d, on channels-last images. */
 dpt_value dpt_conv(dpt_graph *g, dpt_value image, dpt_filters filters, const char *name);

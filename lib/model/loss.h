@@ -23,13 +23,12 @@ typedef struct dpt_loss {
 } dpt_loss;
 
 extern const dpt_loss dpt_mse, dpt_l1, dpt_cross_entropy, dpt_bce, dpt_focal, dpt_dice;
-/* Its output is the losses that a model computes itself. Its target, if any, is one of its inputs.
- */
-extern const dpt_loss dpt_own_loss;
 
 /* NULL past the last. */
 const dpt_loss *dpt_loss_at(int index);
 
+/* `x`, and 0 where the target is missing. */
+dpt_value dpt_where_present(dpt_graph *g, dpt_value x, dpt_comparison comparison);
 /* Output less target, and 0 where the target is missing. */
 dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison);
 /* Samples x classes: 1 at the target's class, and nowhere for a missing one. */

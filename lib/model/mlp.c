@@ -1,5 +1,4 @@
-/* Dense layers with ReLU and dropout, then a linear head. The last hidden layer is the embedding.
- */
+/* Dense layers with ReLU and dropout, then a linear head, whose input is the embedding. */
 #include "model/family.h"
 #include "model/layers.h"
 

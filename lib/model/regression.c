@@ -3,8 +3,7 @@
 
 dpt_value dpt_residual(dpt_graph *g, dpt_comparison comparison)
 {
-    dpt_value residual = dpt_subtract(g, comparison.output, comparison.target);
-    return comparison.present ? dpt_gate(g, residual, comparison.present) : residual;
+    return dpt_where_present(g, dpt_subtract(g, comparison.output, comparison.target), comparison);
 }
 
 static dpt_value mse(dpt_graph *g, dpt_comparison comparison)
