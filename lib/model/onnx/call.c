@@ -71,7 +71,7 @@ onnx_list onnx_list_input(onnx_call *n, size_t index)
     return (onnx_list){items, count};
 }
 
-const Onnx__Attribute *onnx_read(onnx_call *n, const char *name)
+const Onnx__Attribute *onnx_read_attribute(onnx_call *n, const char *name)
 {
     const Onnx__Attribute *found = onnx_attribute(n->node, name);
     for (size_t i = 0; i < n->node->n_attribute && i < MOST_ATTRIBUTES; i++) {
@@ -82,19 +82,19 @@ const Onnx__Attribute *onnx_read(onnx_call *n, const char *name)
 
 int64_t onnx_integer(onnx_call *n, const char *name, int64_t otherwise)
 {
-    const Onnx__Attribute *attribute = onnx_read(n, name);
+    const Onnx__Attribute *attribute = onnx_read_attribute(n, name);
     return attribute ? onnx_whole(n, (double)attribute->i) : otherwise;
 }
 
 double onnx_real(onnx_call *n, const char *name, double otherwise)
 {
-    const Onnx__Attribute *attribute = onnx_read(n, name);
+    const Onnx__Attribute *attribute = onnx_read_attribute(n, name);
     return attribute ? attribute->f : otherwise;
 }
 
 onnx_list onnx_integers(onnx_call *n, const char *name)
 {
-    const Onnx__Attribute *attribute = onnx_read(n, name);
+    const Onnx__Attribute *attribute = onnx_read_attribute(n, name);
     size_t count = attribute ? attribute->n_ints : 0;
     int64_t *items = NULL;
     onnx_try(n, DPT_NEW(n->pool, items, count));
@@ -121,7 +121,7 @@ int onnx_word_among(onnx_call *n, ProtobufCBinaryData word, const char *words)
 
 int onnx_choice(onnx_call *n, const char *name, const char *words)
 {
-    const Onnx__Attribute *attribute = onnx_read(n, name);
+    const Onnx__Attribute *attribute = onnx_read_attribute(n, name);
     return attribute ? onnx_word_among(n, attribute->s, words) : 0;
 }
 
@@ -129,7 +129,7 @@ void onnx_check_attributes(onnx_call *n)
 {
     static const char *const idle[] = {"saturate", "seed", "stash_type", "storage_order"};
     for (int i = 0; i < DPT_COUNT(idle); i++) {
-        onnx_read(n, idle[i]);
+        onnx_read_attribute(n, idle[i]);
     }
     for (size_t i = 0; i < n->node->n_attribute; i++) {
         onnx_require(n, i < MOST_ATTRIBUTES && n->attributes_read >> i & 1,

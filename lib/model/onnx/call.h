@@ -48,10 +48,11 @@ typedef struct onnx_call {
     dpt_graph *g;
     dpt_value keys; /* while training */
     dpt_norm_source norm;
-    int64_t rows, numbers_left;
+    int64_t rows;
+    int64_t numbers_left; /* that known terms may still take */
 
     const Onnx__Node *node;
-    int option;
+    int option; /* of the operator's row, where several share a rule */
     onnx_term *inputs, *outputs;
     const onnx_growth *growth; /* of the first output, once it has been found */
     uint64_t attributes_read;
@@ -60,7 +61,7 @@ typedef struct onnx_call {
 
     jmp_buf way_out;
     dpt_error *error;
-    bool misfit;
+    bool misfit; /* the error is one of shapes, so a baked-in batch size may be to blame */
 } onnx_call;
 
 /* A rule returns its first output, and sets any others. A table ends with a row of zeros. */
@@ -110,8 +111,9 @@ typedef struct onnx_list {
 int64_t onnx_whole(onnx_call *n, double number);
 onnx_list onnx_list_input(onnx_call *n, size_t index);
 
-/* NULL, the other value or an empty list where the node has none. */
-const Onnx__Attribute *onnx_read(onnx_call *n, const char *name);
+/* These mark an attribute as read. Where the node has none, they give NULL, the other value or an
+ * empty list. */
+const Onnx__Attribute *onnx_read_attribute(onnx_call *n, const char *name);
 int64_t onnx_integer(onnx_call *n, const char *name, int64_t otherwise);
 double onnx_real(onnx_call *n, const char *name, double otherwise);
 onnx_list onnx_integers(onnx_call *n, const char *name);

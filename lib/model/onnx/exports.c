@@ -11,7 +11,8 @@ static const char *signature_of(const Onnx__Model *model)
     return ONNX_METADATA(model->graph, "pkg.torch.export.ExportedProgram.graph_signature");
 }
 
-const char *onnx_cure(const Onnx__Model *model)
+/* How to export, as the last lines of a message. */
+static const char *cure_for(const Onnx__Model *model)
 {
     return *signature_of(model)
                ? "Export with dpt_onnx.export, or call model.train(), then eval() on each batch "
@@ -68,7 +69,7 @@ static dpt_error *examine_traced(const Onnx__Model *model, json_t *roles)
             return dpt_fail(
                 "the exporter has folded weights into others, such as %s, so they would "
                 "not load back. %s",
-                tensor->name, onnx_cure(model));
+                tensor->name, cure_for(model));
         }
         DPT_TRY(dpt_json_set(roles, tensor->name,
                              json_string(holds_floats(tensor) ? "trained" : "buffer")));
@@ -79,7 +80,7 @@ static dpt_error *examine_traced(const Onnx__Model *model, json_t *roles)
             json_object_get(roles, node->input[0])) {
             return dpt_fail("the exporter has merged %s with %s, because their values were equal, "
                             "so they would train as one. %s",
-                            node->output[0], node->input[0], onnx_cure(model));
+                            node->output[0], node->input[0], cure_for(model));
         }
     }
     return NULL;
@@ -137,7 +138,7 @@ static dpt_error *examine_exported(const Onnx__Model *model, json_t *roles)
     if (optimized) {
         return dpt_fail("the exporter's optimizer has rewritten it for inference%s%s. %s",
                         missing.count ? ", and it has lost " : "",
-                        missing.count ? dpt_names_phrase(&missing).text : "", onnx_cure(model));
+                        missing.count ? dpt_names_phrase(&missing).text : "", cure_for(model));
     }
     return NULL;
 }
@@ -204,7 +205,7 @@ void onnx_voice_doubts(const char *path, const Onnx__Model *model, json_t *roles
     }
     if (idle_dropout || (!*signature_of(model) && norms && idle_norms == norms)) {
         dpt_warn("%s trains without dropout, as it was exported in eval mode%s. %s", path,
-                 idle_dropout ? " or with a rate of 0" : "", onnx_cure(model));
+                 idle_dropout ? " or with a rate of 0" : "", cure_for(model));
     }
     if (lost) {
         dpt_warn("%s has lost %s", path, lost);

@@ -13,11 +13,17 @@ DPT_CHECKED dpt_error *onnx_roles_of(dpt_pool *pool, const Onnx__Model *model, j
 /* "" for a constant. */
 const char *onnx_role(const json_t *roles, const char *name);
 
-/* Refuses an export that cannot be trained, and finds the roles where the file does not give them.
- */
+/* Refuses an export that cannot be trained, and finds the roles unless the file gives them. */
 DPT_CHECKED dpt_error *onnx_examine(dpt_pool *pool, const Onnx__Model *model, json_t **roles);
 /* Warns of what may have been lost. */
 void onnx_voice_doubts(const char *path, const Onnx__Model *model, json_t *roles);
+
+/* The main input is x, or else the first that is not y. Asked of the inputs in turn, this tells
+ * whether one takes that place. */
+static inline bool onnx_becomes_main_input(const char *name, bool has_one)
+{
+    return strcmp(name, "x") == 0 || (!has_one && strcmp(name, "y") != 0);
+}
 
 /* Gives Dropout2d and its kin a Dropout node, and takes the batch's size from x alone. */
 DPT_CHECKED dpt_error *onnx_rewrite(dpt_pool *pool, Onnx__Graph *graph);
@@ -27,8 +33,5 @@ static inline const char *onnx_call_of(const Onnx__Node *node)
 {
     return ONNX_METADATA(node, "pkg.torch.onnx.fx_node");
 }
-
-/* How to export, as the last lines of a message. */
-const char *onnx_cure(const Onnx__Model *model);
 
 #endif

@@ -1,5 +1,4 @@
 /* Fits a graph to the data's shapes, and tries it on batches of 0 to 3 samples. */
-#include "base/text.h"
 #include "graph/parameters.h"
 #include "model/onnx/program.h"
 

@@ -95,13 +95,12 @@ static bool is_convolved(const onnx_program *program, int tensor)
     return found;
 }
 
-/* x comes first, or else the first input that is not y. */
+/* Puts the main input first, and finds the target among the others. */
 static void order_inputs(dpt_onnx *model)
 {
     int first = -1;
     for (int i = 0; i < model->input_count; i++) {
-        const char *field = model->inputs[i].field;
-        first = strcmp(field, "x") == 0 || (first < 0 && strcmp(field, "y") != 0) ? i : first;
+        first = onnx_becomes_main_input(model->inputs[i].field, first >= 0) ? i : first;
     }
     first = first < 0 ? 0 : first;
     dpt_onnx_input input = model->inputs[first];

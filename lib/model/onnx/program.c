@@ -1,6 +1,5 @@
 #include "model/onnx/program.h"
 
-#include "base/text.h"
 #include "model/onnx/exports.h"
 
 static dpt_error *define(dpt_pool *pool, onnx_program *program, const char *name, int *tensor)

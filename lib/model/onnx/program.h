@@ -1,4 +1,5 @@
-/* A stored graph with its names resolved, and the walk that lowers it. */
+/* A stored graph with its names resolved, and the walk that lowers it. The pool that links a
+ * program owns it, and must keep the file's messages, into which it points. */
 #ifndef DPT_MODEL_ONNX_PROGRAM_H
 #define DPT_MODEL_ONNX_PROGRAM_H
 
@@ -49,8 +50,7 @@ void onnx_need(onnx_program *program, int tensor, int end);
 /* Gives each needed node its rule, or names all those that have none. */
 DPT_CHECKED dpt_error *onnx_find_rules(onnx_program *program);
 
-/* One lowering. The caller gives the terms of the graph's inputs, and the walk fills in the rest.
- */
+/* One lowering. The caller gives the terms of the graph's inputs, and the walk finds the rest. */
 typedef struct onnx_walk {
     dpt_pool *pool;
     dpt_graph *g;

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-enum { CHAIN = 3, A_TENSOR = 4 };
+enum { CHAIN = 3 };    /* the nodes of a dropout that is spelt out */
+enum { A_TENSOR = 4 }; /* ONNX's code for that type of attribute */
 
 /* The one node that reads another's output, if it is of this type and takes it first. */
 static Onnx__Node *only_reader(const Onnx__Graph *graph, const Onnx__Node *source, const char *type)
@@ -77,8 +78,8 @@ static dpt_error *add_ratio(dpt_pool *pool, Onnx__Graph *graph, const Onnx__Node
     return NULL;
 }
 
-static dpt_error *rewrite(dpt_pool *pool, Onnx__Graph *graph, Onnx__Node *const chain[CHAIN],
-                          double kept)
+static dpt_error *rewrite_chain(dpt_pool *pool, Onnx__Graph *graph, Onnx__Node *const chain[CHAIN],
+                                double kept)
 {
     static const char *const types[CHAIN] = {"Shape", "ConstantOfShape", "Dropout"};
     Onnx__Attribute *filling;
@@ -120,7 +121,7 @@ static dpt_error *restore_dropout(dpt_pool *pool, Onnx__Graph *graph)
         }
         double kept;
         DPT_TRY(number_in(graph, chain[1]->input[1], &kept));
-        DPT_TRY(kept > 0 && kept <= 1 ? rewrite(pool, graph, chain, kept) : NULL);
+        DPT_TRY(kept > 0 && kept <= 1 ? rewrite_chain(pool, graph, chain, kept) : NULL);
     }
     return NULL;
 }
@@ -131,7 +132,7 @@ static void count_samples_in_x(const Onnx__Graph *graph)
     char *x = NULL;
     for (size_t i = 0; i < graph->n_input; i++) {
         char *name = graph->input[i]->name;
-        x = strcmp(name, "x") == 0 || (!x && strcmp(name, "y") != 0) ? name : x;
+        x = onnx_becomes_main_input(name, x != NULL) ? name : x;
     }
     for (size_t i = 0; x && i < graph->n_node; i++) {
         const Onnx__Node *node = graph->node[i];

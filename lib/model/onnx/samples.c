@@ -2,7 +2,6 @@
  *
  * Dropout needs that to key its draws by sample. A reshape needs it where a rank has one sample or
  * none, because sizes of 1 and 0 mean other things in ONNX. */
-#include "base/text.h"
 #include "model/onnx/program.h"
 
 /* The axis is -1 if none grows, and also if the shape is not proportional to the batch. */

@@ -44,7 +44,7 @@ onnx_term onnx_binary(onnx_call *n, dpt_function function, onnx_term a, onnx_ter
 onnx_term onnx_fold(onnx_call *n, dpt_fold fold, onnx_term x, unsigned axes);
 onnx_term onnx_detach(onnx_call *n, onnx_term x);
 
-/* Rules that other rules build on. */
+/* Rules that other rules build on. Most lie with their kin in operators/. */
 onnx_term onnx_cast(onnx_call *n, onnx_term x, dpt_dtype type);
 onnx_term onnx_where(onnx_call *n, onnx_term condition, onnx_term a, onnx_term b);
 onnx_term onnx_root(onnx_call *n, onnx_term x);
@@ -102,11 +102,6 @@ static inline onnx_term onnx_spoil_unless(onnx_call *n, onnx_term x, onnx_term v
 static inline unsigned onnx_axes_from(int first, int axes)
 {
     return (1U << axes) - (1U << first);
-}
-
-static inline dpt_permutation onnx_channels_last(int axes)
-{
-    return dpt_with_last(DPT_UNPERMUTED, axes, 1U << 1);
 }
 
 #endif

@@ -21,6 +21,7 @@ static onnx_term parametric_relu(onnx_call *n)
     return rectify(n, DPT_COPY, 1, onnx_input(n, 1));
 }
 
+/* With the option it is Celu. */
 static onnx_term elu(onnx_call *n)
 {
     double alpha = onnx_real(n, "alpha", 1);

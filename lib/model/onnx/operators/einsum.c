@@ -45,8 +45,7 @@ static int place_among(const struct labels *labels, char label)
     return found ? (int)(found - labels->of_axis) : -1;
 }
 
-/* Gives a term an axis for each of all the labels. Where it has one twice, the diagonal is taken.
- */
+/* Gives a term an axis for each of all the labels. One that it has twice takes the diagonal. */
 static onnx_term spread(onnx_call *n, onnx_term x, struct labels own, const struct labels *all)
 {
     dpt_shape shape = dpt_shape_widen((dpt_shape){0}, all->count);
@@ -70,8 +69,7 @@ static onnx_term spread(onnx_call *n, onnx_term x, struct labels own, const stru
     return onnx_reshape(n, onnx_transpose(n, x, order), shape);
 }
 
-/* Without a right side, it has the ellipsis and then the letters that occur once, in their order.
- */
+/* Without a right side, it has the ellipsis and then the letters that occur once, sorted. */
 static struct labels result_labels(onnx_call *n, const char *text, const int *uses)
 {
     int hidden = 0;
@@ -94,7 +92,7 @@ static struct labels result_labels(onnx_call *n, const char *text, const int *us
 
 static onnx_term einsum(onnx_call *n)
 {
-    const Onnx__Attribute *equation = onnx_read(n, "equation");
+    const Onnx__Attribute *equation = onnx_read_attribute(n, "equation");
     dpt_buffer text = {.pool = n->pool};
     struct labels *own = NULL;
     int uses[128] = {0};

@@ -4,6 +4,11 @@
 enum { LONGEST_WINDOW = 1 << 20 };
 enum { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER };
 
+static dpt_permutation channels_last(int axes)
+{
+    return dpt_with_last(DPT_UNPERMUTED, axes, 1U << 1);
+}
+
 static onnx_term image_input(onnx_call *n)
 {
     onnx_term x = onnx_input_with(n, 0, 3);
@@ -75,7 +80,7 @@ static onnx_term weights_input(onnx_call *n, onnx_term image)
 
 static onnx_term with_bias(onnx_call *n, dpt_value image, int axes)
 {
-    onnx_term y = onnx_term_of(n, image, onnx_channels_last(axes));
+    onnx_term y = onnx_term_of(n, image, channels_last(axes));
     return onnx_has_input(n, 2) ? onnx_add(n, y, onnx_along(n, onnx_input(n, 2), 1, axes)) : y;
 }
 
@@ -86,7 +91,7 @@ static onnx_term convolve(onnx_call *n)
     dpt_sweeps sweeps = read_sweeps(n, x.shape, weights.shape);
     onnx_require_fit(n, onnx_integer(n, "group", 1) * weights.shape.size[1] == x.shape.size[1],
                      "its weights are not for the channels of %s", dpt_shape_phrase(x.shape).text);
-    dpt_value image = onnx_value(n, x, onnx_channels_last(x.shape.axes));
+    dpt_value image = onnx_value(n, x, channels_last(x.shape.axes));
     return with_bias(n, dpt_convolve(n->g, image, onnx_value(n, weights, DPT_UNPERMUTED), sweeps),
                      x.shape.axes);
 }
@@ -98,7 +103,7 @@ static onnx_term deconvolve(onnx_call *n)
     dpt_sweeps sweeps = dpt_even_sweeps(1, 1, 0);
     int mode = padding_mode(n);
     int axes = x.shape.axes - 2;
-    bool is_sized = onnx_read(n, "output_shape");
+    bool is_sized = onnx_read_attribute(n, "output_shape");
     for (int axis = 0; axis < axes; axis++) {
         dpt_sweep *sweep = &sweeps.along[axis];
         *sweep = read_sweep(n, axes, axis, weights.shape.size[2 + axis]);
@@ -112,14 +117,13 @@ static onnx_term deconvolve(onnx_call *n)
         }
         sweep->after -= added;
     }
-    dpt_value image = onnx_value(n, x, onnx_channels_last(x.shape.axes));
+    dpt_value image = onnx_value(n, x, channels_last(x.shape.axes));
     image = dpt_deconvolve(n->g, image, onnx_value(n, weights, DPT_UNPERMUTED),
                            onnx_integer(n, "group", 1), sweeps);
     return with_bias(n, image, x.shape.axes);
 }
 
-/* With ceil_mode a last window may hang over the end, provided that it starts before the padding.
- */
+/* With ceil_mode a last window may hang over the end, if it starts before the padding. */
 static int64_t count_windows(onnx_call *n, dpt_sweep sweep, int64_t size)
 {
     int64_t room = size + sweep.before + sweep.after - dpt_reach_of(sweep);
@@ -142,7 +146,7 @@ static onnx_term max_pool(onnx_call *n)
     onnx_require(
         n, sweeps.along[0].size * sweeps.along[1].size * sweeps.along[2].size <= LONGEST_WINDOW,
         "its window is too large");
-    dpt_permutation order = onnx_channels_last(x.shape.axes);
+    dpt_permutation order = channels_last(x.shape.axes);
     return onnx_term_of(n, dpt_max_pool(n->g, onnx_value(n, x, order), sweeps), order);
 }
 

@@ -1,6 +1,7 @@
 /* Cross entropy within a graph, for a class of each sample or of each position in it. */
 #include "model/onnx/terms.h"
 
+/* With the option the scores are logits, and else logarithms of probabilities. */
 static onnx_term cross_entropy(onnx_call *n)
 {
     enum { MEAN, SUM, NONE };
@@ -15,7 +16,7 @@ static onnx_term cross_entropy(onnx_call *n)
     }
     onnx_term targets = onnx_reshape(n, onnx_input(n, 1), shape);
     double ignored =
-        onnx_read(n, "ignore_index") ? (double)onnx_integer(n, "ignore_index", 0) : NAN;
+        onnx_read_attribute(n, "ignore_index") ? (double)onnx_integer(n, "ignore_index", 0) : NAN;
     onnx_term is_ignored = onnx_with(n, DPT_EQUAL, targets, ignored);
     onnx_term own =
         onnx_binary(n, DPT_EQUAL, targets, onnx_positions(n, scores.shape.size[1], 1, axes));

@@ -1,6 +1,7 @@
 /* Arithmetic, comparisons and casts. Truth values are 0 and 1. */
 #include "model/onnx/terms.h"
 
+/* The option of a comparison: a function, and what is done to its operands and its result. */
 enum { SWAPPED = 1 << 8, NEGATED = 1 << 9, FUNCTION = SWAPPED - 1 };
 
 static onnx_term negative(onnx_call *n, onnx_term x)
@@ -204,6 +205,7 @@ static onnx_term area_tangent(onnx_call *n)
         0.5);
 }
 
+/* The option joins the two exponentials. For a difference they are less 1, so nothing cancels. */
 static onnx_term hyperbolic(onnx_call *n)
 {
     dpt_function growth = n->option == DPT_ADD ? DPT_EXP : DPT_EXPM1;

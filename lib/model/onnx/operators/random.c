@@ -36,7 +36,7 @@ static onnx_term normal_like(onnx_call *n)
     dpt_shape shape = onnx_input(n, 0).shape;
     double mean = onnx_real(n, "mean", 0);
     double deviation = onnx_real(n, "scale", 1);
-    onnx_read(n, "dtype");
+    onnx_read_attribute(n, "dtype");
     n->type = DPT_F32;
     if (!n->keys) {
         return onnx_broadcast(n, onnx_number(n, mean), shape);

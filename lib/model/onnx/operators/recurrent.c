@@ -104,7 +104,7 @@ static onnx_term part_of(onnx_call *n, size_t input, int64_t direction, dpt_shap
 static void read_functions(onnx_call *n, int64_t direction, struct cells *c)
 {
     static const dpt_function known[] = {DPT_SIGMOID, DPT_TANH, DPT_RELU};
-    const Onnx__Attribute *names = onnx_read(n, "activations");
+    const Onnx__Attribute *names = onnx_read_attribute(n, "activations");
     size_t count = n->option == PLAIN ? 1 : (size_t)n->option - 1;
     for (size_t i = 0; i < count; i++) {
         size_t place = (size_t)direction * count + i;

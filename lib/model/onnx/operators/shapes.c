@@ -34,24 +34,24 @@ static onnx_term stored_value(onnx_call *n, const Onnx__Attribute *value)
 static onnx_term constant(onnx_call *n)
 {
     const Onnx__Attribute *a;
-    if ((a = onnx_read(n, "value_float"))) {
+    if ((a = onnx_read_attribute(n, "value_float"))) {
         return listed(n, DPT_F32, &a->f, (dpt_shape){0});
     }
-    if ((a = onnx_read(n, "value_floats"))) {
+    if ((a = onnx_read_attribute(n, "value_floats"))) {
         return listed(n, DPT_F32, a->floats, DPT_SHAPE((int64_t)a->n_floats));
     }
-    if ((a = onnx_read(n, "value_int"))) {
+    if ((a = onnx_read_attribute(n, "value_int"))) {
         return listed(n, DPT_I64, &a->i, (dpt_shape){0});
     }
-    if ((a = onnx_read(n, "value_ints"))) {
+    if ((a = onnx_read_attribute(n, "value_ints"))) {
         return listed(n, DPT_I64, a->ints, DPT_SHAPE((int64_t)a->n_ints));
     }
-    return stored_value(n, onnx_read(n, "value"));
+    return stored_value(n, onnx_read_attribute(n, "value"));
 }
 
 static onnx_term constant_of_shape(onnx_call *n)
 {
-    const Onnx__Attribute *value = onnx_read(n, "value");
+    const Onnx__Attribute *value = onnx_read_attribute(n, "value");
     n->type = DPT_F32;
     onnx_term x = value ? stored_value(n, value) : onnx_number(n, 0);
     return onnx_broadcast(n, onnx_reshape(n, x, (dpt_shape){0}), shape_input(n, 0));
