@@ -13,7 +13,8 @@ LDADD = lib/libdpt.a $(engine_libs) $(CMOCKA_LIBS)
 backends_sources = tests/unit/backends.c tests/unit/backends.h
 tests_unit_test_operators_SOURCES = tests/unit/test_operators.c tests/unit/unit.h \
     tests/unit/cases.c tests/unit/cases.h tests/unit/oracle.c tests/unit/oracle.h \
-    tests/unit/oracle_ragged.c tests/unit/oracle_spatial.c $(backends_sources)
+    tests/unit/oracle_ragged.c tests/unit/oracle_spatial.c tests/unit/random_graph.c \
+    tests/unit/trial.c tests/unit/trial.h $(backends_sources)
 tests_unit_test_optimizer_SOURCES = tests/unit/test_optimizer.c $(backends_sources)
 
 TESTS =

@@ -9,11 +9,13 @@ typedef struct oracle {
     double **values; /* of each tensor; the caller fills those of the ports */
 } oracle;
 
+/* The graph's pool owns it. */
 oracle oracle_new(const dpt_graph *g);
 
 /* With `perturbed`, what dpt_detach gave keeps its value, as a derivative assumes. */
 void oracle_run(const oracle *o, bool perturbed);
 
+/* Its parts in the other two files. */
 void oracle_run_spatial(const oracle *o, const dpt_node *node, double *y);
 void oracle_run_ragged(const oracle *o, const dpt_node *node, double *y);
 

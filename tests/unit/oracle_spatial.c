@@ -1,4 +1,4 @@
-/* The oracle's operators along lines and with stencils. */
+/* The oracle's operators along lines and with stencils, and its statistics. */
 #include "oracle.h"
 
 #include "unit.h"

@@ -1,229 +1,11 @@
-/* Runs each operator case on every kind of kernel. Outputs must match the oracle's, gradients must
- * match its finite differences, and the guard zones around all arrays must stay untouched. */
+/* The operator table, what kernels must do beyond it, and what planning must achieve. */
 #include "backend/cpu/kernel.h"
 #include "backends.h"
-#include "base/random.h"
-#include "cases.h"
 #include "graph/backward.h"
 #include "graph/plan.h"
 #include "graph/spatial.h"
-#include "oracle.h"
+#include "trial.h"
 #include "unit.h"
-
-/* The ports: the inputs, their gradients, the output, and a copy of any random draws. */
-enum { GRADIENTS = MOST_CASE_INPUTS, OUTPUT = 2 * MOST_CASE_INPUTS, DRAWS, PORTS };
-enum { GUARD = 67, PROBES = 12 };
-static const float guard_value = -7777;
-
-struct trial {
-    dpt_graph *g;
-    dpt_value leaves[MOST_CASE_INPUTS];
-    int input_count;
-    dpt_value output, objective, draws;
-};
-
-/* A weight on each output element, so that no error in a gradient can cancel. */
-static dpt_value weigh(dpt_graph *g, dpt_value y)
-{
-    float *weights;
-    assert_ok(DPT_NEW(g->pool, weights, dpt_count_of(g, y)));
-    for (int64_t i = 0; i < dpt_count_of(g, y); i++) {
-        weights[i] = (float)dpt_random_normal(99, (uint64_t)i);
-    }
-    return dpt_multiply(g, y, dpt_constant(g, dpt_shape_of(g, y), weights));
-}
-
-static struct trial build(dpt_pool *pool, const operator_case *row)
-{
-    struct trial trial = {0};
-    dpt_value inputs[MOST_CASE_INPUTS] = {0};
-    assert_ok(dpt_graph_new(pool, NULL, &trial.g));
-    dpt_graph *g = trial.g;
-    for (int i = 0; i < MOST_CASE_INPUTS && row->shapes[i].axes; i++, trial.input_count++) {
-        trial.leaves[i] = dpt_port(g, i, row->shapes[i]);
-        inputs[i] = dpt_variable(g, trial.leaves[i], i);
-    }
-    trial.output = row->build(g, inputs, row->option);
-    trial.objective = weigh(g, trial.output);
-    assert_ok(dpt_graph_error(g));
-    for (int i = 0; i < g->node_count; i++) {
-        trial.draws = g->nodes[i].op == DPT_UNIFORM ? g->nodes[i].outputs[0] : trial.draws;
-    }
-    return trial;
-}
-
-static void store_in(dpt_graph *g, int port, dpt_value x)
-{
-    dpt_store(g, x, dpt_port(g, port, dpt_shape_of(g, x)));
-}
-
-static void store_gradient(void *context, dpt_graph *g, int tag, dpt_value gradient)
-{
-    (void)context;
-    store_in(g, GRADIENTS + tag, gradient);
-}
-
-static float input_value(const operator_case *row, int input, int64_t index)
-{
-    double draw = dpt_random_uniform((uint64_t)input, (uint64_t)index);
-    return (float)(row->positive ? 0.5 + 1.5 * draw : 3 * draw - 1.5);
-}
-
-enum { FLAVOURS = 4 };
-
-/* The first is what the others are compared with. */
-static const struct flavour {
-    const char *device, *kernels;
-    int threads;
-} cpu_flavours[FLAVOURS] = {{"cpu", "plain", 1},
-                            {"cpu", "plain", 3},
-                            {"cpu", "fast", 1},
-                            {"cpu", "fast", 2}},
-  gpu_flavours[FLAVOURS] = {
-      {"cpu", "plain", 1}, {"cpu", "fast", 1}, {"cuda", "plain", 1}, {"cuda", "fast", 1}};
-
-static const struct flavour *flavours = cpu_flavours;
-
-/* Nothing may carry over from a run, and the second is a CUDA graph. */
-static void run_twice(dpt_graph *g, const struct flavour *flavour, float *const *ports,
-                      const int64_t *counts)
-{
-    dpt_backend *backend = backend_for(flavour->device, flavour->threads, flavour->kernels);
-    dpt_program *program;
-    uint64_t hashes[2] = {0};
-    assert_ok(dpt_plan(g));
-    assert_ok(backend->prepare(backend, g, &program));
-    for (int round = 0; round < 2; round++) {
-        run_program(backend, program, ports);
-        for (int port = 0; port < PORTS; port++) {
-            hashes[round] =
-                dpt_hash(hashes[round], ports[port], (size_t)counts[port] * sizeof(float));
-        }
-    }
-    assert_true(hashes[0] == hashes[1]);
-}
-
-static void run_backend(dpt_pool *pool, const operator_case *row, const struct flavour *flavour,
-                        float **ports, int64_t *counts)
-{
-    struct trial trial = build(pool, row);
-    dpt_graph *g = trial.g;
-    counts[OUTPUT] = dpt_count_of(g, trial.output);
-    store_in(g, OUTPUT, trial.output);
-    if (trial.draws) {
-        counts[DRAWS] = dpt_count_of(g, trial.draws);
-        store_in(g, DRAWS, trial.draws);
-    }
-    dpt_backward(g, trial.objective, store_gradient, NULL);
-    for (int i = 0; i < trial.input_count; i++) {
-        counts[i] = counts[GRADIENTS + i] = dpt_shape_count(row->shapes[i]);
-    }
-    for (int port = 0; port < PORTS; port++) {
-        assert_ok(DPT_NEW(pool, ports[port], GUARD + counts[port] + GUARD));
-        ports[port] += GUARD;
-        for (int64_t i = -GUARD; i < counts[port] + GUARD; i++) {
-            ports[port][i] = port < GRADIENTS && i >= 0 && i < counts[port]
-                                 ? input_value(row, port, i)
-                                 : guard_value;
-        }
-    }
-    run_twice(g, flavour, ports, counts);
-    for (int port = 0; port < PORTS; port++) {
-        for (int64_t i = 0; i < GUARD; i++) {
-            assert_true(ports[port][-1 - i] == guard_value &&
-                        ports[port][counts[port] + i] == guard_value);
-        }
-        for (int64_t i = 0; port < GRADIENTS && i < counts[port]; i++) {
-            assert_true(ports[port][i] == input_value(row, port, i));
-        }
-    }
-}
-
-static double objective_at(const oracle *o, const struct trial *trial, double *element,
-                           double value)
-{
-    double original = *element;
-    *element = value;
-    oracle_run(o, true);
-    *element = original;
-    double sum = 0;
-    for (int64_t i = 0; i < dpt_count_of(trial->g, trial->objective); i++) {
-        sum += o->values[trial->objective][i];
-    }
-    return sum;
-}
-
-static void expect(const operator_case *row, const char *what, int64_t index, double value,
-                   double expected)
-{
-    if (!(fabs(value - expected) <= 1e-4 * (1 + fabs(expected)))) {
-        FAIL("%s (%d): %s, element %ld is %.9g, not %.9g", row->name, row->option, what,
-             (long)index, value, expected);
-    }
-}
-
-/* Finite differences probe some of a gradient. This takes in all of it, and the random draws. */
-static void compare_with_first(const operator_case *row, float *const *first, float *const *ports,
-                               const int64_t *counts)
-{
-    for (int port = GRADIENTS; port < DRAWS; port++) {
-        for (int64_t i = 0; i < counts[port]; i++) {
-            expect(row, "beside the plain kernels", i, ports[port][i], first[port][i]);
-        }
-    }
-    assert_memory_equal(ports[DRAWS], first[DRAWS], (size_t)counts[DRAWS] * sizeof(float));
-}
-
-static void check_gradients(const operator_case *row, const struct trial *trial, const oracle *o,
-                            float *(*ports)[PORTS])
-{
-    const double h = 1e-6;
-    for (int input = 0; input < trial->input_count; input++) {
-        int64_t count = dpt_shape_count(row->shapes[input]);
-        int64_t probes = count <= 64 ? count : PROBES;
-        for (int64_t probe = 0; probe < probes; probe++) {
-            int64_t i = probe * (count - 1) / dpt_max(1, probes - 1);
-            double *x = &o->values[trial->leaves[input]][i];
-            double slope =
-                (objective_at(o, trial, x, *x + h) - objective_at(o, trial, x, *x - h)) / (2 * h);
-            for (int flavour = 0; flavour < FLAVOURS; flavour++) {
-                expect(row, "a gradient", i, ports[flavour][GRADIENTS + input][i], slope);
-            }
-        }
-    }
-}
-
-static void check_case(const operator_case *row)
-{
-    DPT_SCOPED_POOL(pool);
-    float *ports[FLAVOURS][PORTS];
-    for (int flavour = 0; flavour < FLAVOURS; flavour++) {
-        int64_t counts[PORTS] = {0};
-        run_backend(pool, row, &flavours[flavour], ports[flavour], counts);
-        compare_with_first(row, ports[0], ports[flavour], counts);
-    }
-    if (tests_cuda()) {
-        return; /* the run without a GPU holds the plain kernels to the oracle */
-    }
-    struct trial trial = build(pool, row);
-    oracle o = oracle_new(trial.g);
-    for (int input = 0; input < trial.input_count; input++) {
-        dpt_value leaf = trial.leaves[input];
-        for (int64_t i = 0; i < dpt_count_of(trial.g, leaf); i++) {
-            o.values[leaf][i] = input_value(row, input, i);
-        }
-    }
-    for (int64_t i = 0; trial.draws && i < dpt_count_of(trial.g, trial.draws); i++) {
-        o.values[trial.draws][i] = ports[0][DRAWS][i];
-    }
-    oracle_run(&o, false);
-    for (int flavour = 0; flavour < FLAVOURS; flavour++) {
-        for (int64_t i = 0; i < dpt_count_of(trial.g, trial.output); i++) {
-            expect(row, "the output", i, ports[flavour][OUTPUT][i], o.values[trial.output][i]);
-        }
-    }
-    check_gradients(row, &trial, &o, ports);
-}
 
 static void every_case_matches_the_oracle(void **state)
 {
@@ -241,7 +23,7 @@ static void every_operator_has_a_case(void **state)
     bool functions[DPT_FUNCTION_COUNT] = {0};
     for (int i = 0; i < operator_case_count; i++) {
         DPT_SCOPED_POOL(pool);
-        struct trial trial = build(pool, &operator_cases[i]);
+        struct trial trial = build_trial(pool, &operator_cases[i]);
         dpt_graph *g = trial.g;
         for (const dpt_node *node = g->nodes; node < g->nodes + g->node_count; node++) {
             operators[node->op] = true;
@@ -268,7 +50,7 @@ static void the_choosy_kernels_have_cases(void **state)
     bool sparse[2][2] = {0}; /* by the transposes of a and b */
     for (int i = 0; i < operator_case_count; i++) {
         DPT_SCOPED_POOL(pool);
-        struct trial trial = build(pool, &operator_cases[i]);
+        struct trial trial = build_trial(pool, &operator_cases[i]);
         dpt_graph *g = trial.g;
         store_in(g, OUTPUT, trial.output);
         dpt_backward(g, trial.objective, store_gradient, NULL);
@@ -305,7 +87,7 @@ static void zeros_are_skipped_where_they_are_many(void **state)
         dpt_shape square = DPT_SHAPE(SIDE, SIDE);
         store_in(g, 2,
                  dpt_product(g, dpt_port(g, 0, square), false, dpt_port(g, 1, square), false, 0));
-        run_twice(g, &cpu_flavours[2], (float *[PORTS]){x, weights, y},
+        run_twice(g, (struct flavour){"cpu", "fast", 1}, (float *[PORTS]){x, weights, y},
                   (const int64_t[PORTS]){[2] = COUNT});
         assert_true(spacing == 8 ? y[0] == 0 : isnan(y[0]));
     }
@@ -395,7 +177,7 @@ static void a_variance_survives_a_large_mean(void **state)
         dpt_graph *g;
         assert_ok(dpt_graph_new(pool, NULL, &g));
         store_in(g, 1, dpt_statistics_of(g, dpt_port(g, 0, DPT_SHAPE(COUNT, 1)), true).variance);
-        run_twice(g, &flavours[flavour], (float *[PORTS]){x, &variance},
+        run_twice(g, flavour_at(flavour), (float *[PORTS]){x, &variance},
                   (const int64_t[PORTS]){COUNT, 1});
         assert_near(variance, 0.25, 1e-6);
     }
@@ -413,7 +195,7 @@ static void the_first_of_equals_gets_a_pools_gradient(void **state)
         assert_ok(dpt_graph_new(pool, NULL, &g));
         dpt_value image = dpt_variable(g, dpt_port(g, 0, DPT_SHAPE(1, DPT_COUNT(x), 1)), 0);
         dpt_backward(g, dpt_max_pool(g, image, dpt_even_sweeps(3, 1, 1)), store_gradient, NULL);
-        run_twice(g, &flavours[flavour], (float *[PORTS]){x, [GRADIENTS] = dx},
+        run_twice(g, flavour_at(flavour), (float *[PORTS]){x, [GRADIENTS] = dx},
                   (const int64_t[PORTS]){[GRADIENTS] = DPT_COUNT(x)});
         assert_memory_equal(dx, ((float[]){0, 3, 1, 1, 1, 0}), sizeof dx);
     }
@@ -445,6 +227,5 @@ int main(void)
         cmocka_unit_test(the_first_of_equals_gets_a_pools_gradient),
         cmocka_unit_test(a_wrong_shape_is_an_error),
     };
-    flavours = tests_cuda() ? gpu_flavours : cpu_flavours;
     return cmocka_run_group_tests(tests, NULL, close_backends);
 }

@@ -1,5 +1,4 @@
-/* The update operator against steps worked out by hand, and the schedules against their formulas.
- */
+/* The update operator against steps worked out by hand, and schedules against their formulas. */
 #include "backends.h"
 #include "graph/plan.h"
 #include "train/optimizer.h"
