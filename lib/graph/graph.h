@@ -64,6 +64,7 @@ typedef enum dpt_operator {
     DPT_OPERATOR_COUNT
 } dpt_operator;
 
+/* A maximum passes over NaN. */
 typedef enum dpt_fold { DPT_SUM, DPT_MAXIMUM } dpt_fold;
 
 /* How a tensor lies over a grid of rows and columns. */

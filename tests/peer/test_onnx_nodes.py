@@ -156,6 +156,36 @@ def test_a_fractional_index_stays_within_its_axis():
     assert load_file("case.out")["y"].tolist() == [[4, 2, 6], [1, 5, 6]]
 
 
+@pytest.mark.parametrize(
+    ("operator", "inputs", "attributes", "expected"),
+    [
+        ("ReduceMax", ["x", "last"], {"keepdims": 0}, [np.nan, 6]),
+        ("ReduceMin", ["x", "last"], {"keepdims": 0}, [np.nan, 4]),
+        ("GlobalMaxPool", ["image"], {}, [np.nan, 6]),
+        ("ArgMax", ["x"], {"axis": 1}, [1, 2]),
+        ("ArgMin", ["x"], {"axis": 1}, [1, 0]),
+        ("ScatterElements", ["row", "rows", "x"], {"reduction": "max"}, [5, np.nan, 6]),
+        ("ScatterElements", ["row", "rows", "x"], {"reduction": "min"}, [1, np.nan, 3]),
+    ],
+)
+def test_an_extreme_does_not_hide_nan(operator, inputs, attributes, expected):
+    """NaN is how an index that is out of range reaches the loss."""
+    x = np.float32([[1, np.nan, 3], [4, 5, 6]])
+    given = {"x": x, "image": x[None]}
+    known = {"last": np.int64([1]), "row": np.float32([[5, 5, 5]]), "rows": np.zeros((2, 3), int)}
+    graph = helper.make_graph(
+        [helper.make_node(operator, inputs, ["y"], **attributes)],
+        "case",
+        [helper.make_tensor_value_info(k, TensorProto.FLOAT, v.shape) for k, v in given.items()],
+        [onnx.ValueInfoProto(name="y")],
+        [numpy_helper.from_array(v, name) for name, v in known.items()],
+    )
+    onnx.save(helper.make_model(graph), "case.onnx")
+    save_file(given, "case.in")
+    assert driver("cpu", "case") == ""
+    np.testing.assert_array_equal(load_file("case.out")["y"].ravel(), expected)
+
+
 def test_the_manual_lists_the_operators():
     page = (Path(__file__).parents[2] / "man/dpt-onnx.7").read_text()
     section = page.split(".Sh OPERATORS")[1].split(".Sh")[0]

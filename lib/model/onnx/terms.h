@@ -98,6 +98,14 @@ static inline onnx_term onnx_spoil_unless(onnx_call *n, onnx_term x, onnx_term v
     return onnx_add(n, x, onnx_binary(n, DPT_DIVIDE, onnx_number(n, 0), valid));
 }
 
+/* NaN where `x` is, and else 0. The maxima of folds and scatters pass over NaN, so a rule that
+ * gives one as its result adds the sum of these. */
+static inline onnx_term onnx_only_nan(onnx_call *n, onnx_term x)
+{
+    return onnx_binary(n, DPT_DIVIDE, onnx_number(n, 0),
+                       onnx_unary(n, DPT_PRESENT, onnx_detach(n, x)));
+}
+
 /* A bit for each axis from `first` on. */
 static inline unsigned onnx_axes_from(int first, int axes)
 {

@@ -159,6 +159,9 @@ static onnx_term update_rows(onnx_call *n, onnx_term x, onnx_term rows)
     rows = onnx_along(n, rows, 0, 2);
     onnx_term valid = onnx_with(n, DPT_GREATER, rows, -1);
     onnx_term updates = onnx_reshape(n, onnx_input(n, 2), DPT_SHAPE(rows.shape.size[0], width));
+    if (mode >= LARGEST) {
+        x = onnx_add(n, x, scatter(n, DPT_SUM, onnx_only_nan(n, updates), rows, count));
+    }
     updates =
         scatter(n, mode <= ADD ? DPT_SUM : DPT_MAXIMUM, onnx_scale(n, updates, sign), rows, count);
     updates = onnx_scale(n, updates, sign);

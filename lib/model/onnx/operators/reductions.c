@@ -20,6 +20,13 @@ static onnx_term extreme(onnx_call *n, onnx_term x, unsigned axes, double sign)
     return onnx_scale(n, onnx_fold(n, DPT_MAXIMUM, onnx_scale(n, x, sign), axes), sign);
 }
 
+static onnx_term extreme_or_nan(onnx_call *n, onnx_term x, unsigned axes, double sign)
+{
+    x = onnx_with_last(n, x, axes); /* once for both folds */
+    onnx_term spoilt = onnx_fold(n, DPT_SUM, onnx_only_nan(n, x), axes);
+    return onnx_add(n, extreme(n, x, axes, sign), spoilt);
+}
+
 /* By halves, so that zeros and signs need no care, in the gradient either. */
 static onnx_term product_along(onnx_call *n, onnx_term x, int axis)
 {
@@ -55,7 +62,7 @@ static onnx_term reduce_as(onnx_call *n, int kind, onnx_term x, unsigned axes)
         return onnx_cast(n, onnx_mean(n, x, axes), n->type);
     case LARGEST:
     case SMALLEST:
-        return extreme(n, x, axes, kind == LARGEST ? 1 : -1);
+        return extreme_or_nan(n, x, axes, kind == LARGEST ? 1 : -1);
     case PRODUCT:
         for (int axis = 0; axis < x.shape.axes; axis++) {
             x = axes >> axis & 1 ? product_along(n, x, axis) : x;
@@ -96,12 +103,14 @@ static onnx_term pool_whole(onnx_call *n)
     return reduce_as(n, n->option, x, onnx_axes_from(2, x.shape.axes));
 }
 
+/* NaN counts as the extreme, as in PyTorch. */
 static onnx_term position_of_extreme(onnx_call *n)
 {
     onnx_term x = onnx_detach(n, onnx_input(n, 0));
     int axis = onnx_axis(n, onnx_integer(n, "axis", 0), x.shape.axes);
     bool takes_last = onnx_integer(n, "select_last_index", 0);
     onnx_term found = onnx_binary(n, DPT_EQUAL, x, reduce_as(n, n->option, x, 1U << axis));
+    found = onnx_add(n, found, onnx_not(n, onnx_unary(n, DPT_PRESENT, x)));
     onnx_term positions = onnx_positions(n, x.shape.size[axis], axis, x.shape.axes);
     x = onnx_where(n, found, positions, onnx_number(n, takes_last ? -INFINITY : INFINITY));
     x = extreme(n, x, 1U << axis, takes_last ? 1 : -1);
