@@ -201,6 +201,27 @@ static void the_first_of_equals_gets_a_pools_gradient(void **state)
     }
 }
 
+/* It is how a bad input reaches the loss. */
+static void nan_survives_a_products_relu(void **state)
+{
+    (void)state;
+    DPT_SCOPED_POOL(pool);
+    for (int flavour = 0; flavour < FLAVOURS; flavour++) {
+        float x[] = {NAN, 1, 2, 3};
+        float weights[] = {1, -1, 1, -1};
+        float y[DPT_COUNT(x)] = {0};
+        dpt_graph *g;
+        assert_ok(dpt_graph_new(pool, NULL, &g));
+        dpt_shape square = DPT_SHAPE(2, 2);
+        dpt_value product =
+            dpt_product(g, dpt_port(g, 0, square), false, dpt_port(g, 1, square), false, 0);
+        store_in(g, 2, dpt_relu(g, product));
+        run_twice(g, flavour_at(flavour), (float *[PORTS]){x, weights, y},
+                  (const int64_t[PORTS]){[2] = DPT_COUNT(y)});
+        assert_true(isnan(y[0]) && isnan(y[1]) && y[2] == 5 && y[3] == 0);
+    }
+}
+
 static void a_wrong_shape_is_an_error(void **state)
 {
     (void)state;
@@ -225,6 +246,7 @@ int main(void)
         cmocka_unit_test(the_gradients_of_slices_are_joined),
         cmocka_unit_test(a_variance_survives_a_large_mean),
         cmocka_unit_test(the_first_of_equals_gets_a_pools_gradient),
+        cmocka_unit_test(nan_survives_a_products_relu),
         cmocka_unit_test(a_wrong_shape_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, close_backends);

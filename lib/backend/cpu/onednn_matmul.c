@@ -1,54 +1,25 @@
 /* Products through oneDNN. Transposes are strides, so weights keep PyTorch's layout. Only
  * grouped convolutions interleave their batches, and oneDNN takes those whole. */
+#include "config.h"
+
 #include "backend/cpu/onednn.h"
+#include "base/vector.h"
 
 /* In this order, so that less A each is its input of the node, or -1 for the output. */
 enum { RESULT, A, B, BIAS, MATRICES };
 
-static void release_attributes(void *attributes)
+static dpt_error *describe(const dpt_dnnl_layout *layouts, dnnl_primitive_desc_t *description)
 {
-    dnnl_primitive_attr_destroy(attributes);
-}
-
-static void release_epilogue(void *epilogue)
-{
-    dnnl_post_ops_destroy(epilogue);
-}
-
-static dpt_error *new_attributes(dpt_pool *pool, bool relu, dnnl_primitive_attr_t *attributes)
-{
-    dnnl_post_ops_t epilogue;
-    DPT_TRY_DNNL(dnnl_post_ops_create(&epilogue));
-    DPT_TRY(dpt_pool_defer(pool, release_epilogue, epilogue));
-    if (relu) {
-#if DNNL_VERSION_MAJOR >= 3
-        DPT_TRY_DNNL(dnnl_post_ops_append_eltwise(epilogue, dnnl_eltwise_relu, 0, 0));
-#else
-        DPT_TRY_DNNL(dnnl_post_ops_append_eltwise(epilogue, 1, dnnl_eltwise_relu, 0, 0));
-#endif
-    }
-    DPT_TRY_DNNL(dnnl_primitive_attr_create(attributes));
-    DPT_TRY(dpt_pool_defer(pool, release_attributes, *attributes));
-    DPT_TRY_DNNL(dnnl_primitive_attr_set_post_ops(*attributes, epilogue));
-    return NULL;
-}
-
-static dpt_error *describe(const dpt_dnnl_layout *layouts, bool relu,
-                           dnnl_primitive_desc_t *description)
-{
-    DPT_SCOPED_POOL(scratch);
     dnnl_engine_t engine;
-    dnnl_primitive_attr_t attributes;
     DPT_TRY(dpt_dnnl_engine(&engine));
-    DPT_TRY(new_attributes(scratch, relu, &attributes));
 #if DNNL_VERSION_MAJOR >= 3
     DPT_TRY_DNNL(dnnl_matmul_primitive_desc_create(description, engine, layouts[A], layouts[B],
-                                                   layouts[BIAS], layouts[RESULT], attributes));
+                                                   layouts[BIAS], layouts[RESULT], NULL));
 #else
     dnnl_matmul_desc_t operation;
     DPT_TRY_DNNL(
         dnnl_matmul_desc_init(&operation, layouts[A], layouts[B], layouts[BIAS], layouts[RESULT]));
-    DPT_TRY_DNNL(dnnl_primitive_desc_create(description, &operation, attributes, engine, NULL));
+    DPT_TRY_DNNL(dnnl_primitive_desc_create(description, &operation, NULL, engine, NULL));
 #endif
     return NULL;
 }
@@ -89,8 +60,33 @@ static dpt_error *prepare(dpt_cpu_call *call)
         DPT_TRY(dpt_dnnl_layout_new(pool, shape, order, rounded, &wanted[i]));
     }
     dnnl_primitive_desc_t description;
-    DPT_TRY(describe(wanted, m->relu, &description));
+    DPT_TRY(describe(wanted, &description));
     return dpt_dnnl_prepare(call, description, operands, count);
 }
 
-const dpt_cpu_kernel dpt_onednn_matmul = {prepare, dpt_dnnl_run};
+DPT_VECTORISED static void rectify(float *y, dpt_range range)
+{
+#pragma omp simd
+    for (int64_t i = range.first; i < range.first + range.count; i++) {
+        y[i] = y[i] < 0 ? 0 : y[i];
+    }
+}
+
+/* oneDNN's own ReLU makes 0 of NaN, which would hide a bad input from the loss. */
+static dpt_error *run(const dpt_cpu_call *call)
+{
+    DPT_TRY(dpt_dnnl_run(call));
+    const dpt_matmul *m = &call->node->matmul;
+    if (!m->relu) {
+        return NULL;
+    }
+    int64_t count = m->batches * m->rows * m->columns;
+    int threads = dpt_cpu_threads(call, count);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int thread = 0; thread < threads; thread++) {
+        rectify(call->outputs[0], dpt_share(count, thread, threads));
+    }
+    return NULL;
+}
+
+const dpt_cpu_kernel dpt_onednn_matmul = {prepare, run};
