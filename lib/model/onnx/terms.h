@@ -44,7 +44,7 @@ onnx_term onnx_binary(onnx_call *n, dpt_function function, onnx_term a, onnx_ter
 onnx_term onnx_fold(onnx_call *n, dpt_fold fold, onnx_term x, unsigned axes);
 onnx_term onnx_detach(onnx_call *n, onnx_term x);
 
-/* Rules that other rules build on. */
+/* Rules that other rules build on. Most lie with their kin in operators/. */
 onnx_term onnx_cast(onnx_call *n, onnx_term x, dpt_dtype type);
 onnx_term onnx_where(onnx_call *n, onnx_term condition, onnx_term a, onnx_term b);
 onnx_term onnx_root(onnx_call *n, onnx_term x);
@@ -98,15 +98,18 @@ static inline onnx_term onnx_spoil_unless(onnx_call *n, onnx_term x, onnx_term v
     return onnx_add(n, x, onnx_binary(n, DPT_DIVIDE, onnx_number(n, 0), valid));
 }
 
+/* NaN where `x` is, and else 0. The maxima of folds and scatters pass over NaN, so a rule that
+ * gives one as its result adds the sum of these. */
+static inline onnx_term onnx_only_nan(onnx_call *n, onnx_term x)
+{
+    return onnx_binary(n, DPT_DIVIDE, onnx_number(n, 0),
+                       onnx_unary(n, DPT_PRESENT, onnx_detach(n, x)));
+}
+
 /* A bit for each axis from `first` on. */
 static inline unsigned onnx_axes_from(int first, int axes)
 {
     return (1U << axes) - (1U << first);
-}
-
-static inline dpt_permutation onnx_channels_last(int axes)
-{
-    return dpt_with_last(DPT_UNPERMUTED, axes, 1U << 1);
 }
 
 #endif
