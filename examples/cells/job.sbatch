@@ -7,9 +7,11 @@
 #SBATCH --time=04:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
+command -v dpt-train >/dev/null || module load dpt || exit
 set -euo pipefail
 
 launch=(srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK")
 best=$("${launch[@]}" dpt-train -o runs/cells-full full.ini "$@")
-"${launch[@]}" dpt-eval --embed runs/cells-full/embedding.csv "$best" cells
-dpt-ckpt export --only encoder. -o runs/cells-full/encoder.safetensors "$best"
+run=$(dirname "$best")
+"${launch[@]}" dpt-eval --embed "$run/embedding.csv" "$best" cells
+dpt-ckpt export --only encoder. -o "$run/encoder.safetensors" "$best"

@@ -7,6 +7,7 @@
 #SBATCH --time=04:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
+command -v dpt-train >/dev/null || module load dpt || exit
 set -euo pipefail
 
 launch=(srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK")

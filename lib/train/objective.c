@@ -75,7 +75,7 @@ static void measure_detections(dpt_graph *g, dpt_comparison comparison)
     dpt_value alarms = dpt_binary(g, DPT_GREATER, comparison.output, dpt_scalar(g, 0));
     dpt_value events =
         dpt_binary(g, DPT_GREATER, comparison.target, dpt_scalar(g, nextafterf(0.5F, 0)));
-    alarms = comparison.present ? dpt_gate(g, alarms, comparison.present) : alarms;
+    alarms = dpt_where_present(g, alarms, comparison);
     report(g, dpt_fold_last(g, DPT_SUM, dpt_gate(g, alarms, events)), DPT_PORT_DETECTED);
     report(g, dpt_fold_last(g, DPT_SUM, alarms), DPT_PORT_ALARMS);
     report(g, dpt_fold_last(g, DPT_SUM, events), DPT_PORT_EVENTS);

@@ -324,7 +324,7 @@ dpt_error *dpt_recipe_check_resumes(const dpt_recipe *recipe, const dpt_recipe *
         const char *now = recipe->settings[i].text ? recipe->settings[i].text : "not set";
         const char *then = begun->settings[i].text ? begun->settings[i].text : "not set";
         if (!dpt_keys[i].may_change && strcmp(now, then) != 0) {
-            return dpt_fail_usage("%s is %s, but the run began with it %s; start another run with "
+            return dpt_fail_usage("%s is %s, but was %s when the run began; start another run with "
                                   "-o, or from its weights with --init",
                                   dpt_keys[i].name, now, then);
         }

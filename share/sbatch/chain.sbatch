@@ -10,6 +10,7 @@
 #SBATCH --time=04:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
+command -v dpt-train >/dev/null || module load dpt || exit
 set -euo pipefail
 
 dpt-shard pack -o data/all "${@:2}"

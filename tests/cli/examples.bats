@@ -82,3 +82,17 @@ rates() {
         | reduce .[] as $step ([0, 0, 0, 0]; [., $step] | transpose | map(0.99 * .[0] + .[1]))
         | [range(3) as $i | .[$i] / .[3] / $shown[$i] - 1 | fabs] | max < 0.006' run/metrics.jsonl
 }
+
+@test "a forgotten file writes nothing, and real files may follow a synthetic trial" {
+    needs_package LIBCSV
+    for name in jets volumes molecules; do
+        refuses 2 "on synthetic" "$examples/$name/run" t.csv:a,b train.epochs=1
+    done
+    "$examples/cells/run" --help | grep "on synthetic"
+    same "$(find . -mindepth 1 -not -name 'separate-stderr*')" ""
+    example jets '.samples == 4000' train.epochs=1
+    seq 50 | awk 'BEGIN { print "a,b,y" } { print $1 "," $1 % 7 "," $1 % 2 }' >t.csv
+    example jets '.samples == 10' t.csv:a,b t.csv:y
+    dpt-eval runs/jets-synthetic/best.ckpt jets-synthetic/valid | holds '.samples == 4000'
+    refuses 1 "use a new directory" "$examples/jets/run" t.csv:a t.csv:y
+}

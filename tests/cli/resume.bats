@@ -103,7 +103,7 @@ finishes_alike() {
 
 @test "a changed recipe and changed data are refused, but data may move" {
     dpt-train -o run r.ini train.epochs=1
-    refuses 2 "optimizer.lr is 0.02, but the run began with it 0.01" dpt-train -o run r.ini optimizer.lr=0.02
+    refuses 2 "optimizer.lr is 0.02, but was 0.01 when the run began" dpt-train -o run r.ini optimizer.lr=0.02
     refuses 2 "the run began with data.valid" dpt-train -o run r.ini data.valid=
     refuses 1 "jets/valid is not the data that the run began with" dpt-train -o run r.ini data.train=jets/valid
     mv jets moved

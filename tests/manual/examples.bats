@@ -54,7 +54,6 @@ train_jets() {
     block man/dpt.7 2 >job
     rm -r jets
     submit job
-    dpt-shard dump -o valid.npy jets/valid
     { block man/dpt.7 3 && cat; } <<'END' | python
 import numpy, pandas
 ours = pandas.read_csv("valid.csv").iloc[:, 2:].to_numpy()
@@ -130,16 +129,24 @@ on_files() {
 }
 
 @test "examples/cells" {
-    has_blocks examples/cells/README.md 1
+    has_blocks examples/cells/README.md 3
     on_files cells
     submit job.sbatch data.transform= train.epochs=2
     [[ -s runs/cells-full/embedding.csv && -s runs/cells-full/encoder.safetensors ]]
+    submit job.sbatch data.transform= train.epochs=1 -o runs/other
+    run -1 cmp runs/cells-full/embedding.csv runs/other/embedding.csv
+    cd ../1
+    block examples/cells/README.md 2 | shell
+    { block examples/cells/README.md 3 && cat; } <<'END' | python
+import pandas
+assert numpy.allclose(embedding.detach().numpy(), pandas.read_csv("cells-embedding.csv").iloc[:, 1:], atol=1e-4)
+END
 }
 
 @test "examples/jets" {
     has_blocks examples/jets/README.md 2
-    block examples/jets/README.md 2 | shell
     on_files jets
+    block examples/jets/README.md 2 | shell
     submit job.sbatch train.epochs=2 train.batch_per_rank=16
 }
 
