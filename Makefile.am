@@ -11,7 +11,7 @@ AM_CFLAGS = $(DPT_CFLAGS)
 # The CUDA backend calls the library of the program that loads it.
 AM_LDFLAGS = -rdynamic
 
-base_libs = $(JANSSON_LIBS) $(ZLIB_LIBS) $(ISAL_LIBS)
+base_libs = $(JANSSON_LIBS) $(ZLIB_LIBS) $(ISAL_LIBS) $(ICONV_LIBS)
 recipe_libs = $(INIH_LIBS) $(PROTOBUF_C_LIBS)
 engine_libs = $(base_libs) $(recipe_libs) $(ONEDNN_LIBS) $(MPI_LIBS) $(PMIX_LIBS)
 import_libs = $(base_libs) $(HDF5_LIBS) $(LZF_LIBS) $(LIBCSV_LIBS) $(NETCDF_LIBS) $(PNG_LIBS) \

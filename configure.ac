@@ -52,6 +52,7 @@ AC_DEFINE_UNQUOTED([DPT_BUILT_WITHOUT], ["$dpt_built_without"], [And those that 
 
 DPT_OPTIONAL([CMOCKA], [cmocka], [cmocka], [stdio.h], [cmocka], [_cmocka_run_group_tests],
              [libcmocka-dev], [unit tests])
+DPT_ICONV
 DPT_MODULES
 
 AC_CONFIG_FILES([Makefile])

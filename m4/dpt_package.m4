@@ -37,6 +37,7 @@ AC_DEFUN([DPT_FIND], [
   AS_IF([test $dpt_found = yes], [DPT_RUN_PATHS([$1], [$4])], [$1_CFLAGS= $1_LIBS=])
   # Warnings from the headers of other packages are not ours to fix.
   $1_CFLAGS=`AS_ECHO([" $$1_CFLAGS"]) | sed 's| -I/usr/include *$||; s| -I| -isystem |g'`
+  dpt_all_cflags="$dpt_all_cflags $$1_CFLAGS"
   AC_MSG_RESULT([$dpt_found])
 ])
 
@@ -58,6 +59,7 @@ AC_DEFUN([DPT_RUN_PATHS], [
       [/lib | /lib64 | /usr/lib | /usr/lib64 | /lib/*-linux-gnu* | /usr/lib/*-linux-gnu* | */stubs],
       [continue])
     dpt_libdirs="$dpt_libdirs $dpt_libdir"
+    dpt_all_libdirs="$dpt_all_libdirs $dpt_libdir"
     AS_CASE([" $$1_LIBS "], [*" -Wl,-rpath,$dpt_libdir "*], [],
             [$1_LIBS="$$1_LIBS -Wl,-rpath,$dpt_libdir"])
   done
@@ -100,4 +102,27 @@ AC_DEFUN([DPT_SUMMARY], [
   dpt_purpose="$2"
   dpt_summary="$dpt_summary
 `printf '  %-10s %-4s %s' '$1' $dpt_found "$dpt_purpose"`"
+])
+
+# DPT_ICONV
+# Follows all other packages. A prefix of theirs may have GNU libiconv, whose header then hides the
+# C library's. Sets ICONV_LIBS.
+AC_DEFUN([DPT_ICONV], [
+  AC_MSG_CHECKING([what iconv needs])
+  dpt_saved_cppflags=$CPPFLAGS
+  dpt_saved_libs=$LIBS
+  CPPFLAGS="$CPPFLAGS $dpt_all_cflags"
+  dpt_found=no
+  for dpt_libdir in none $dpt_all_libdirs; do
+    ICONV_LIBS=
+    test "$dpt_libdir" = none || ICONV_LIBS="-L$dpt_libdir -Wl,-rpath,$dpt_libdir -liconv"
+    LIBS="$ICONV_LIBS $dpt_saved_libs"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[@%:@include <iconv.h>]], [[iconv_close(iconv_open("", ""));]])],
+      [dpt_found=yes; break])
+  done
+  CPPFLAGS=$dpt_saved_cppflags
+  LIBS=$dpt_saved_libs
+  AS_IF([test $dpt_found = no], [AC_MSG_ERROR([iconv does not link; add its library to LIBS])])
+  AC_MSG_RESULT([${ICONV_LIBS:-nothing}])
+  AC_SUBST([ICONV_LIBS])
 ])
