@@ -16,6 +16,7 @@ enum { CHAINS = 12, TURNS = 1 << 22, TRIES = 30 };
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 
 static volatile float unknown = 0.5F;
+static volatile vector kept;
 
 static double time_turns(void)
 {
@@ -32,7 +33,6 @@ static double time_turns(void)
         }
     }
     for (int i = 0; i < CHAINS; i++) {
-        static volatile vector kept;
         kept += sums[i];
     }
     return dpt_now() - began;
