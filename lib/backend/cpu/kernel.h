@@ -48,6 +48,10 @@ extern const dpt_cpu_kernel dpt_onednn_matmul, dpt_onednn_convolution;
 dpt_phrase dpt_onednn_version(void);
 dpt_bf16_support dpt_onednn_bf16_support(void);
 
+/* Bytes between the buffers that two threads sweep again and again. Without them, the processor
+ * prefetches past the end of one into the other, and takes its lines from that thread. */
+enum { DPT_THREAD_GAP = 4096 };
+
 /* How many threads are worth waking for about this many simple operations. */
 static inline int dpt_cpu_threads(const dpt_cpu_call *call, int64_t operations)
 {

@@ -28,6 +28,7 @@ struct layout {
     int stored_to[DPT_MOST_STEPS];     /* the output that a step writes, or -1 */
     int64_t totals_at[DPT_MOST_STEPS]; /* where a folded output's totals start */
     int64_t total_count;               /* of one thread */
+    int64_t room_count;                /* its floats of scratch memory */
     double *totals;
 };
 
@@ -213,7 +214,7 @@ static void run_share(const dpt_cpu_call *call, int thread)
     const dpt_node *node = call->node;
     const dpt_map *map = node->map;
     const struct layout *layout = call->state;
-    float *rooms = call->scratch + (ptrdiff_t)thread * (node->input_count + map->step_count) * TILE;
+    float *rooms = call->scratch + thread * layout->room_count;
     double *totals = layout->totals + thread * layout->total_count;
     for (int i = 0; i < node->output_count; i++) {
         for (int64_t at = 0; at < totals_of(layout, map->outputs[i].access); at++) {
@@ -296,7 +297,11 @@ static dpt_error *prepare(dpt_cpu_call *call)
         layout->totals_at[i] = layout->total_count;
         layout->total_count += dpt_padded(totals_of(layout, access));
     }
-    call->scratch_count = (int64_t)layout->threads * (node->input_count + map->step_count) * TILE;
+    int64_t gap = layout->threads > 1 ? DPT_THREAD_GAP : 0;
+    layout->total_count += gap / (int64_t)sizeof(double);
+    layout->room_count =
+        (int64_t)(node->input_count + map->step_count) * TILE + gap / (int64_t)sizeof(float);
+    call->scratch_count = layout->threads * layout->room_count;
     return DPT_NEW(pool, layout->totals, layout->threads * layout->total_count);
 }
 
