@@ -18,6 +18,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Set for the ranks, to the width of the launcher's terminal. */
@@ -43,7 +45,6 @@ static const struct {
     {"OMPI_MCA_odls_base_sigkill_timeout", "0", ANYWHERE},
     {"OMPI_MCA_pml", "ob1", ONE_NODE},
     {"OMPI_MCA_btl", "self,vader", ONE_NODE},
-    {"OMPI_MCA_btl_vader_single_copy_mechanism", "none", ONE_NODE}, /* containers often forbid it */
     {"OMPI_MCA_oob_tcp_if_include", "lo", ONE_NODE},
     {"OMPI_MCA_ras", "^slurm", THIS_NODE},
     {"PRTE_MCA_ras", "^slurm", THIS_NODE},
@@ -103,6 +104,26 @@ static enum where where_ranks_run(void)
     return has_local_ranks() ? THIS_NODE : ONE_NODE;
 }
 
+/* Open MPI lets a rank copy a message straight from another's memory, and complains of every
+ * message where a container or a hardened kernel forbids that. */
+static bool may_read_other_processes(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        sleep(1); /* it is killed long before */
+        _exit(0);
+    }
+    if (child < 0) {
+        return false;
+    }
+    char byte = 0;
+    struct iovec place = {&byte, 1};
+    bool may = process_vm_readv(child, &place, 1, &place, 1, 0) == 1;
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return may;
+}
+
 static dpt_error *set_environment(dpt_pool *pool)
 {
     bool set = setenv(columns_variable, dpt_phrase_of("%d", dpt_terminal_columns()).text, 1) == 0;
@@ -112,6 +133,9 @@ static dpt_error *set_environment(dpt_pool *pool)
         char *top;
         DPT_TRY(name_files(pool, &top));
         set = set && setenv("OMPI_MCA_orte_top_session_dir", top, 0) == 0;
+    }
+    if (here >= ONE_NODE && !may_read_other_processes()) {
+        set = set && setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0) == 0;
     }
     for (int i = 0; set && i < DPT_COUNT(settings); i++) {
         if (settings[i].where <= here) {
