@@ -1,6 +1,7 @@
 unit_tests = tests/unit/test_augment tests/unit/test_calendar \
     tests/unit/test_formats tests/unit/test_metrics tests/unit/test_operators \
-    tests/unit/test_optimizer tests/unit/test_order tests/unit/test_stages \
+    tests/unit/test_optimizer tests/unit/test_order tests/unit/test_products \
+    tests/unit/test_stages \
     tests/unit/test_lanes tests/unit/test_storage tests/unit/test_sums
 # The slowest come first, so that they run beside the others.
 bats_tests = tests/cluster/srun.bats tests/cluster/shells.bats tests/cli/data.bats \

@@ -5,7 +5,10 @@ lib_libdpt_a_SOURCES += \
     lib/backend/cpu/kernel.c lib/backend/cpu/kernel.h lib/backend/cpu/axis_ops.c \
     lib/backend/cpu/lookup.c lib/backend/cpu/functions.c lib/backend/cpu/functions.h \
     lib/backend/cpu/map.c lib/backend/cpu/matmul.c \
-    lib/backend/cpu/max_pool.c lib/backend/cpu/sparse.c lib/backend/cpu/statistics.c \
+    lib/backend/cpu/max_pool.c lib/backend/cpu/statistics.c \
+    lib/backend/cpu/matrix.c lib/backend/cpu/matrix.h lib/backend/cpu/product.c \
+    lib/backend/cpu/products.h lib/backend/cpu/dense_product.c lib/backend/cpu/sparse_product.c \
+    lib/backend/cpu/tap_convolution.c \
     lib/backend/cpu/stencil.h lib/backend/cpu/uniform.c lib/backend/cpu/update.c \
     lib/backend/cpu/winograd.c lib/backend/cpu/winograd_tiles.c lib/backend/cpu/winograd_tiles.h \
     lib/backend/formulas.h lib/backend/gpus.c lib/backend/gpus.h lib/backend/kept_set.h \

@@ -491,6 +491,7 @@ const operator_case operator_cases[] = {
     {"convolve in tiles, overpadded", convolve_padded, 2, {S(10, 6, 5, 16), S(32, 16, 3, 3)}, false},
     {"convolve one pixel", convolve, 1, {S(2, 3, 3, 5), S(4, 5, 1, 1)}, false},
     {"convolve in 3-D", convolve, 2, {S(2, 7, 6, 9, 8), S(8, 8, 3, 3, 3)}, false},
+    {"convolve tap by tap", convolve, 2, {S(2, 3, 4, 129), S(128, 129, 3, 3)}, false},
     {"convolve as a stem", convolve, 2, {S(2, 9, 8, 11, 1), S(8, 1, 7, 7, 7)}, false},
     {"convolve as a shortcut", convolve, 2, {S(2, 5, 4, 3, 3), S(6, 3, 1, 1, 1)}, false},
     {"convolve a tiny image", convolve, 1, {S(1, 2, 1, 2, 5), S(9, 5, 3, 3, 3)}, false},

@@ -190,8 +190,8 @@ static void the_choosy_kernels_have_cases(void **state)
 {
     (void)state;
     const dpt_team team = {.threads = 1};
-    bool tiled[2][3] = {0};  /* flat or deep, in each direction */
-    bool sparse[2][2] = {0}; /* by the transposes of a and b */
+    bool tiled[2][3] = {0}; /* flat or deep, in each direction */
+    bool own[2][2] = {0};   /* by the transposes of a and b */
     for (int i = 0; i < operator_case_count; i++) {
         DPT_SCOPED_POOL(pool);
         struct trial trial = build_trial(pool, &operator_cases[i], (dpt_target){0});
@@ -204,37 +204,13 @@ static void the_choosy_kernels_have_cases(void **state)
             assert_ok(dpt_cpu_prepare(&call));
             if (call.kernel == &dpt_cpu_winograd) {
                 tiled[node->stencil.size[0] > 1][node->direction] = true;
-            } else if (call.kernel == &dpt_cpu_sparse) {
-                sparse[node->matmul.transpose_a][node->matmul.transpose_b] = true;
+            } else if (call.kernel == &dpt_cpu_product) {
+                own[node->matmul.transpose_a][node->matmul.transpose_b] = true;
             }
         }
     }
     assert_null(memchr(tiled, false, sizeof tiled));
-    assert_null(memchr(sparse, false, sizeof sparse));
-}
-
-/* A dense product would make NaN of a zero times infinity. */
-static void zeros_are_skipped_where_they_are_many(void **state)
-{
-    (void)state;
-    DPT_SCOPED_POOL(pool);
-    enum { SIDE = 64, COUNT = SIDE * SIDE };
-    static float x[COUNT];
-    static float weights[COUNT] = {INFINITY};
-    static float y[COUNT];
-    for (int spacing = 2; spacing <= 8; spacing += 6) {
-        for (int i = 0; i < COUNT; i++) {
-            x[i] = i % spacing == 1 ? 1 : 0;
-        }
-        dpt_graph *g;
-        assert_ok(dpt_graph_new(pool, NULL, &g));
-        dpt_shape square = DPT_SHAPE(SIDE, SIDE);
-        store_in(g, 2,
-                 dpt_product(g, dpt_port(g, 0, square), false, dpt_port(g, 1, square), false, 0));
-        run_twice(g, (struct flavour){"cpu", "fast", 1, false}, (float *[PORTS]){x, weights, y},
-                  (const int64_t[PORTS]){[2] = COUNT});
-        assert_true(spacing == 8 ? y[0] == 0 : isnan(y[0]));
-    }
+    assert_null(memchr(own, false, sizeof own));
 }
 
 /* Fusion and the reuse of memory go wrong in combinations that nobody thinks to write down. */
@@ -499,7 +475,6 @@ int main(void)
         cmocka_unit_test(stored_gradients_are_read_in_a_later_map),
         cmocka_unit_test(every_operator_has_a_case),
         cmocka_unit_test(the_choosy_kernels_have_cases),
-        cmocka_unit_test(zeros_are_skipped_where_they_are_many),
         cmocka_unit_test(random_graphs_survive_planning),
         cmocka_unit_test(a_chain_is_one_pass_without_memory),
         cmocka_unit_test(layers_take_turns_in_two_buffers),

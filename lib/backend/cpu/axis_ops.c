@@ -2,15 +2,17 @@
 #include "config.h"
 
 #include "backend/cpu/kernel.h"
+#include "backend/cpu/matrix.h"
 #include "base/vector.h"
 
 #include <string.h>
 
-static void copy_blocks(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t count,
+static void copy_blocks(float *y, int64_t y_stride, float *x, int64_t x_stride, int64_t count,
                         int64_t first, int64_t end)
 {
-    for (int64_t outer = first; count > 0 && outer < end; outer++) {
-        memcpy(y + outer * y_stride, x + outer * x_stride, (size_t)count * sizeof *y);
+    dpt_matrix from = dpt_rows_of((dpt_matrix){x, end, count, x_stride, 1}, first, end - first);
+    if (from.rows && count > 0) {
+        dpt_matrix_copy(dpt_matrix_like(from, y + first * y_stride, y_stride), from);
     }
 }
 
@@ -50,19 +52,13 @@ static void join(const dpt_cpu_call *call, dpt_cpu_share share)
 
 static void transpose(const dpt_cpu_call *call, dpt_cpu_share share)
 {
-    enum { BAND = 16 };
     int64_t rows = call->node->line.from;
     int64_t columns = call->node->line.to;
-    for (int64_t outer = share.first; outer < share.end; outer++) {
-        const float *x = call->inputs[0] + outer * rows * columns;
-        float *y = call->outputs[0] + outer * rows * columns;
-        for (int64_t band = 0; band < rows; band += BAND) {
-            for (int64_t column = 0; column < columns; column++) {
-                for (int64_t row = band; row < dpt_min(band + BAND, rows); row++) {
-                    y[column * rows + row] = x[row * columns + column];
-                }
-            }
-        }
+    for (int64_t at = share.first * rows * columns; at < share.end * rows * columns;
+         at += rows * columns) {
+        dpt_matrix x =
+            dpt_transposed((dpt_matrix){call->inputs[0] + at, rows, columns, columns, 1});
+        dpt_matrix_copy(dpt_matrix_like(x, call->outputs[0] + at, rows), x);
     }
 }
 
@@ -86,15 +82,27 @@ DPT_VECTORISED static void mix(const dpt_cpu_call *call, dpt_cpu_share share)
     for (int64_t outer = share.first; outer < share.end; outer++) {
         const float *x = call->inputs[0] + outer * line.from * line.inner;
         float *y = call->outputs[0] + outer * line.to * line.inner;
-        memset(y, 0, (size_t)(line.to * line.inner) * sizeof *y);
-        for (int64_t to = 0, k = 0; to < line.to; to++, y += line.inner) {
-            for (int64_t last = (int64_t)mixture.starts[to + 1]; k < last; k++) {
-                const float *source = x + (int64_t)mixture.sources[k] * line.inner;
-                float weight = mixture.weights[k];
-#pragma omp simd
-                for (int64_t i = 0; i < line.inner; i++) {
-                    y[i] += weight * source[i];
+        for (int64_t to = 0; to < line.to; to++, y += line.inner) {
+            int64_t first = (int64_t)mixture.starts[to];
+            int64_t end = (int64_t)mixture.starts[to + 1];
+            int64_t i = 0;
+            for (; i + 2L * DPT_OCTET <= line.inner; i += 2L * DPT_OCTET) {
+                dpt_octet low = {0};
+                dpt_octet high = {0};
+                for (int64_t k = first; k < end; k++) {
+                    const float *source = x + (int64_t)mixture.sources[k] * line.inner + i;
+                    low += mixture.weights[k] * *(const dpt_octet *)source;
+                    high += mixture.weights[k] * *(const dpt_octet *)(source + DPT_OCTET);
                 }
+                *(dpt_octet *)(y + i) = low;
+                *(dpt_octet *)(y + i + DPT_OCTET) = high;
+            }
+            for (; i < line.inner; i++) {
+                float sum = 0;
+                for (int64_t k = first; k < end; k++) {
+                    sum += mixture.weights[k] * x[(int64_t)mixture.sources[k] * line.inner + i];
+                }
+                y[i] = sum;
             }
         }
     }

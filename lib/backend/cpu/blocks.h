@@ -9,14 +9,20 @@
 /* The rows and the columns are multiples of these. */
 enum { DPT_BLOCK_ROWS = 8, DPT_BLOCK_COLUMNS = 16 };
 
-/* y = a b, or with `adds` y += a b. The rows of b and y follow each other without gaps. */
+typedef struct dpt_floats {
+    const float *first;
+    int64_t count;
+} dpt_floats;
+
+/* y = a b, or with `adds` y += a b. b and y lie in groups of DPT_BLOCK_COLUMNS columns, within
+ * which the rows follow each other without gaps. */
 typedef struct dpt_block {
     int64_t rows, columns, depth;
-    float *y;
-    const float *a, *b;
-    const float *next_b;    /* as large as b, and fetched into the cache meanwhile */
-    int64_t a_row, a_depth; /* strides */
-    int64_t a_band;         /* from each DPT_BLOCK_ROWS rows to the next */
+    float *y, *a, *b;
+    dpt_floats ahead[2];      /* what is fetched into the cache meanwhile */
+    int64_t a_row, a_depth;   /* strides */
+    int64_t a_band;           /* from each DPT_BLOCK_ROWS rows to the next */
+    int64_t y_group, b_group; /* from each group to the next */
     bool adds;
 } dpt_block;
 

@@ -10,6 +10,8 @@
 
 #include "backend/cpu/kernel.h"
 
+#include "backend/cpu/products.h"
+
 #include <string.h>
 
 static dpt_error *run_copy(const dpt_cpu_call *call)
@@ -57,22 +59,42 @@ static bool is_better_unfolded(const dpt_stencil *s)
 }
 #endif
 
+bool dpt_prefers_own_products(void)
+{
+#ifdef HAVE_ONEDNN
+    if (dpt_onednn_uses_avx512()) {
+        return false;
+    }
+#endif
+    return dpt_dense_multiplier() != NULL;
+}
+
+const dpt_cpu_kernel *dpt_library_product(void)
+{
+#ifdef HAVE_ONEDNN
+    return &dpt_onednn_matmul;
+#else
+    return &dpt_cpu_matmul;
+#endif
+}
+
 static const dpt_cpu_kernel *fastest_kernel(const dpt_cpu_call *call)
 {
     const dpt_node *node = call->node;
-    if (node->op == DPT_MATMUL && !call->inner && dpt_may_be_sparse(call)) {
-        return &dpt_cpu_sparse;
+    const dpt_matmul *m = &node->matmul;
+    if (node->op == DPT_MATMUL && m->batches && m->rows && m->columns && m->depth) {
+        return dpt_suits_own_product(m) ? &dpt_cpu_product : dpt_library_product();
     }
     /* Winograd's method needs fp32, and then saves more than bf16 does in vector units. */
     if (node->op == DPT_CONVOLUTION && call->bf16 != DPT_BF16_MATRICES &&
         dpt_suits_winograd(&node->stencil)) {
         return &dpt_cpu_winograd;
     }
-#ifdef HAVE_ONEDNN
-    const dpt_matmul *m = &node->matmul;
-    if (node->op == DPT_MATMUL && m->batches && m->rows && m->columns && m->depth) {
-        return &dpt_onednn_matmul;
+    if (node->op == DPT_CONVOLUTION && dpt_prefers_own_products() &&
+        dpt_suits_taps(&node->stencil)) {
+        return &dpt_cpu_tap_convolution;
     }
+#ifdef HAVE_ONEDNN
     if (node->op == DPT_CONVOLUTION && !is_better_unfolded(&node->stencil)) {
         return &dpt_onednn_convolution;
     }
@@ -93,7 +115,6 @@ dpt_error *dpt_cpu_prepare_inner(const dpt_cpu_call *outer, const dpt_node *node
                             .node = node,
                             .team = outer->team,
                             .plain = outer->plain,
-                            .inner = true,
                             .bf16 = outer->bf16};
     return dpt_cpu_prepare(inner);
 }

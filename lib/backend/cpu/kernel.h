@@ -17,7 +17,6 @@ typedef struct dpt_cpu_call {
     const dpt_cpu_kernel *kernel;
     float *inputs[DPT_MOST_OPERANDS], *outputs[DPT_MOST_OUTPUTS];
     bool plain;            /* so that only the simplest kernels are to be used */
-    bool inner;            /* made by another kernel, which has had the first choice */
     dpt_bf16_support bf16; /* that products may use */
     int64_t scratch_count; /* floats that the kernel asks for while it is prepared */
     float *scratch;        /* all kernels share it */
@@ -49,10 +48,15 @@ DPT_CHECKED dpt_error *dpt_cpu_prepare_inner(const dpt_cpu_call *outer, const dp
 extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_lines, dpt_cpu_convolution,
     dpt_cpu_max_pool, dpt_cpu_lookup, dpt_cpu_sort, dpt_cpu_contract, dpt_cpu_attention,
     dpt_cpu_statistics, dpt_cpu_uniform, dpt_cpu_update, dpt_cpu_allreduce, dpt_cpu_add_shares,
-    dpt_cpu_slices, dpt_cpu_winograd, dpt_cpu_sparse;
-/* Whether the last two can do a node, and may gain by it. */
+    dpt_cpu_slices, dpt_cpu_winograd, dpt_cpu_tap_convolution, dpt_cpu_product;
+/* Whether the last three can do a node, and may gain by it. */
 bool dpt_suits_winograd(const dpt_stencil *s);
-bool dpt_may_be_sparse(const dpt_cpu_call *call);
+bool dpt_suits_taps(const dpt_stencil *s);
+bool dpt_suits_own_product(const dpt_matmul *m);
+
+/* Whether dpt's dense product beats the library's, which is oneDNN's or else the plain one. */
+bool dpt_prefers_own_products(void);
+const dpt_cpu_kernel *dpt_library_product(void);
 
 /* A packed sample's first rows. */
 typedef struct dpt_sample_start {
@@ -67,6 +71,7 @@ const dpt_sample_start *dpt_cpu_find_starts(const dpt_cpu_call *call);
 /* These exist only in a build with oneDNN, which needs at least one element in each operand. */
 extern const dpt_cpu_kernel dpt_onednn_matmul, dpt_onednn_convolution;
 dpt_phrase dpt_onednn_version(void);
+bool dpt_onednn_uses_avx512(void);
 dpt_bf16_support dpt_onednn_bf16_support(void);
 
 /* Bytes between the buffers that two threads sweep again and again. Without them, the processor

@@ -29,7 +29,7 @@ dpt_bf16_support dpt_onednn_bf16_support(void)
     return has(dnnl_cpu_isa_avx512_core_bf16) ? DPT_BF16_VECTORS : DPT_NO_BF16;
 }
 
-bool dpt_dnnl_uses_avx512(void)
+bool dpt_onednn_uses_avx512(void)
 {
     return has(dnnl_cpu_isa_avx512_core);
 }
@@ -79,23 +79,6 @@ dpt_error *dpt_dnnl_layout_new(dpt_pool *pool, dpt_shape shape, dnnl_format_tag_
     dnnl_memory_desc_t *made;
     DPT_TRY(DPT_NEW(pool, made, 1));
     DPT_TRY_DNNL(dnnl_memory_desc_init_by_tag(made, shape.axes, sizes, type, order));
-#endif
-    *layout = made;
-    return NULL;
-}
-
-dpt_error *dpt_dnnl_strided_new(dpt_pool *pool, dpt_shape shape, const dnnl_dims_t strides,
-                                dpt_dnnl_layout *layout)
-{
-    dnnl_dims_t sizes = {shape.size[0], shape.size[1]};
-#if DNNL_VERSION_MAJOR >= 3
-    dnnl_memory_desc_t made;
-    DPT_TRY_DNNL(dnnl_memory_desc_create_with_strides(&made, 2, sizes, dnnl_f32, strides));
-    DPT_TRY(dpt_pool_defer(pool, release_layout, made));
-#else
-    dnnl_memory_desc_t *made;
-    DPT_TRY(DPT_NEW(pool, made, 1));
-    DPT_TRY_DNNL(dnnl_memory_desc_init_by_strides(made, 2, sizes, dnnl_f32, strides));
 #endif
     *layout = made;
     return NULL;

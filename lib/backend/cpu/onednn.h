@@ -25,11 +25,6 @@ typedef const dnnl_memory_desc_t *dpt_dnnl_layout;
 DPT_CHECKED dpt_error *dpt_dnnl_layout_new(dpt_pool *pool, dpt_shape shape, dnnl_format_tag_t order,
                                            bool rounded, dpt_dnnl_layout *layout);
 
-/* A matrix of floats whose rows and columns are these strides apart. */
-DPT_CHECKED dpt_error *dpt_dnnl_strided_new(dpt_pool *pool, dpt_shape shape,
-                                            const dnnl_dims_t strides, dpt_dnnl_layout *layout);
-bool dpt_dnnl_uses_avx512(void);
-
 /* Hands a description over to the pool. */
 DPT_CHECKED dpt_error *dpt_dnnl_keep(dpt_pool *pool, dnnl_primitive_desc_t description);
 

@@ -32,25 +32,6 @@ static bool is_worth_rounding(const dpt_matmul *m)
     return dpt_min(m->rows, m->columns) >= 32 && m->depth >= 16;
 }
 
-/* With AVX2, oneDNN walks down the stored rows of a weight gradient's factors in place. Rows that
- * are a multiple of 2 KB apart then fall into one or two sets of the cache, which halves the speed.
- * A copy with a gap after each row costs far less. */
-static dpt_error *space_rows(dpt_pool *pool, const dpt_matmul *m, dpt_dnnl_layout *wanted)
-{
-    enum { CLASHING = 512, GAP = 16 };
-    if (dpt_dnnl_uses_avx512() || !m->transpose_a || m->transpose_b || m->batches > 1 ||
-        m->depth < 32 || dpt_min(m->rows, m->columns) < 64) {
-        return NULL;
-    }
-    DPT_TRY(m->rows % CLASHING ? NULL
-                               : dpt_dnnl_strided_new(pool, DPT_SHAPE(m->rows, m->depth),
-                                                      (dnnl_dims_t){1, m->rows + GAP}, &wanted[A]));
-    return m->columns % CLASHING
-               ? NULL
-               : dpt_dnnl_strided_new(pool, DPT_SHAPE(m->depth, m->columns),
-                                      (dnnl_dims_t){m->columns + GAP, 1}, &wanted[B]);
-}
-
 static dpt_error *prepare(dpt_cpu_call *call)
 {
     static const dnnl_format_tag_t orders[2][2] = {{dnnl_ab, dnnl_ba}, {dnnl_abc, dnnl_acb}};
@@ -80,7 +61,6 @@ static dpt_error *prepare(dpt_cpu_call *call)
         order = rounded && i == A ? orders[batched][0] : order; /* as it is copied anyway */
         DPT_TRY(dpt_dnnl_layout_new(pool, shape, order, rounded, &wanted[i]));
     }
-    DPT_TRY(space_rows(pool, m, wanted));
     dnnl_primitive_desc_t description;
     DPT_TRY(describe(wanted, &description));
     DPT_TRY(dpt_dnnl_keep(pool, description));
