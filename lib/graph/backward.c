@@ -32,14 +32,6 @@ static dpt_value erf_slope(dpt_graph *g, dpt_value a)
                      M_2_SQRTPI);
 }
 
-static dpt_value gelu_slope(dpt_graph *g, dpt_value a)
-{
-    dpt_value z = dpt_scale(g, a, M_SQRT1_2);
-    dpt_value twice = dpt_multiply(g, z, erf_slope(g, z));
-    twice = dpt_add(g, twice, dpt_unary(g, DPT_ERF, z));
-    return dpt_scale(g, dpt_add(g, twice, dpt_scalar(g, 1)), 0.5);
-}
-
 static dpt_value one_plus_square(dpt_graph *g, dpt_value a)
 {
     return dpt_add(g, dpt_unary(g, DPT_SQUARE, a), dpt_scalar(g, 1));
@@ -65,7 +57,7 @@ static dpt_value slope_of(dpt_graph *g, dpt_function function, dpt_value a, dpt_
     case DPT_SIN:
         return dpt_unary(g, DPT_COS, a);
     case DPT_GELU:
-        return gelu_slope(g, a);
+        return dpt_unary(g, DPT_GELU_SLOPE, a);
     default:
         return 0;
     }
@@ -111,7 +103,8 @@ static dpt_value function_gradient(dpt_graph *g, const dpt_node *node, int input
     case DPT_TANH:
         return dpt_subtract(g, dy, dpt_multiply(g, dy, dpt_unary(g, DPT_SQUARE, y)));
     case DPT_DIGAMMA:
-        dpt_graph_check(g, dpt_fail("digamma has no gradient"));
+    case DPT_GELU_SLOPE:
+        dpt_graph_check(g, dpt_fail("the slope of log gamma or of GELU has no gradient"));
         break;
     case DPT_RELU:
         return dpt_gate(g, dy, y); /* by the output, so that the input need not be kept */

@@ -9,6 +9,17 @@
 /* The slope of a leaky ReLU below 0, as PyTorch has it by default. */
 #define DPT_LEAK 0.01F
 
+/* The normal distribution's tail is its density times a polynomial, to within 1e-7: formula 26.2.17
+ * of Abramowitz and Stegun. So both terms take one exponential. */
+DPT_FORMULA float dpt_gelu_slope(float x)
+{
+    float density = 0.39894228F * expf(-0.5F * x * x);
+    float t = 1 / (1 + 0.2316419F * fabsf(x));
+    float higher = 1.781477937F + t * (-1.821255978F + t * 1.330274429F);
+    float tail = density * t * (0.319381530F + t * (-0.356563782F + t * higher));
+    return (x > 0 ? 1 - tail : tail) + x * density;
+}
+
 /* clang-format off */
 #define DPT_FUNCTIONS(X)                                                                           \
     X(COPY, a)                                                                                     \
@@ -31,6 +42,7 @@
     X(LOG_GAMMA, dpt_log_gamma(a))                                                                 \
     X(DIGAMMA, dpt_digamma(a))                                                                     \
     X(GELU, 0.5F * a * (1.0F + erff(a * 0.70710678F)))                                             \
+    X(GELU_SLOPE, dpt_gelu_slope(a))                                                               \
     X(RELU, a < 0.0F ? 0.0F : a)                                                                   \
     X(GATE, b > 0.0F ? a : 0.0F) /* unlike a product, a shut gate also stops NaN */                \
     X(LEAKY_RELU, a < 0.0F ? DPT_LEAK * a : a)                                                     \

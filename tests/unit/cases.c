@@ -21,10 +21,11 @@ static dpt_value binary(dpt_graph *g, const dpt_value *in, int function)
 }
 
 /* Of constants, as it has no gradient itself. */
-static dpt_value times_digamma(dpt_graph *g, const dpt_value *in, int count)
+static dpt_value times_slope(dpt_graph *g, const dpt_value *in, int function)
 {
-    dpt_value x = dpt_scale(g, dpt_add(g, dpt_numbers_below(g, count), dpt_scalar(g, 1)), 0.25);
-    return dpt_multiply(g, in[0], dpt_unary(g, DPT_DIGAMMA, x));
+    dpt_value first = dpt_scalar(g, function == DPT_DIGAMMA ? 1 : -20);
+    dpt_value x = dpt_add(g, dpt_numbers_below(g, dpt_shape_of(g, in[0]).size[1]), first);
+    return dpt_multiply(g, in[0], dpt_unary(g, (dpt_function)function, dpt_scale(g, x, 0.25)));
 }
 
 static dpt_value broadcast(dpt_graph *g, const dpt_value *in, int rows)
@@ -405,7 +406,8 @@ const operator_case operator_cases[] = {
     {"softplus", unary, DPT_SOFTPLUS, {S(5, 37)}, false},
     {"erf", unary, DPT_ERF, {S(5, 37)}, false},
     {"log gamma", unary, DPT_LOG_GAMMA, {S(5, 37)}, true},
-    {"digamma", times_digamma, 37, {S(5, 37)}, false},
+    {"digamma", times_slope, DPT_DIGAMMA, {S(5, 37)}, false},
+    {"slope of gelu", times_slope, DPT_GELU_SLOPE, {S(5, 37)}, false},
     {"gelu", unary, DPT_GELU, {S(5, 37)}, false},
     {"relu", unary, DPT_RELU, {S(5, 7)}, false},
     {"leaky relu", unary, DPT_LEAKY_RELU, {S(5, 7)}, false},

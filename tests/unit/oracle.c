@@ -62,6 +62,8 @@ static double apply(dpt_function function, double a, double b)
         return (lgamma(a * (1 + 1e-5)) - lgamma(a * (1 - 1e-5))) / (2e-5 * a);
     case DPT_GELU:
         return a * erfc(-a / sqrt(2)) / 2;
+    case DPT_GELU_SLOPE:
+        return erfc(-a / sqrt(2)) / 2 + a * exp(-a * a / 2) / sqrt(2 * M_PI);
     case DPT_RELU:
     case DPT_GATE:
     case DPT_LEAKY_RELU:

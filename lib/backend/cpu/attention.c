@@ -8,11 +8,14 @@
 #include <string.h>
 
 #define LANES_AT(pointer) (*(dpt_octet *)(pointer))
+#define EACH_OCTET(d, width)                                                                       \
+    _Pragma("GCC unroll 4") for (; (d) + DPT_OCTET <= (width); (d) += DPT_OCTET)
 
 /* One query and its sample's keys. What starts with d is a gradient. */
 struct query {
     int64_t keys, heads, width, hidden;
     float scale;
+    bool goes_back;
     float *q, *k, *terms, *logarithms, *mixed; /* a key's value follows it */
     float *dq, *dk, *dterms, *dlogarithms;     /* and `mixed` is then its gradient */
     float *shares, *slopes, *totals;           /* scratch: twice keys x heads, and heads */
@@ -21,37 +24,46 @@ struct query {
 /* Inlined into callers whose width is a constant, a head's loop becomes a few instructions. */
 #define INLINED __attribute__((always_inline)) static inline
 
-/* A sum along a head, in one order for every vector width: in lanes, and in floats for the rest. */
-#define SUM_ALONG_HEAD(width, in_lanes, in_floats)                                                 \
-    dpt_octet sums = {0};                                                                          \
-    float rest = 0;                                                                                \
-    int64_t d = 0;                                                                                 \
-    for (; d + DPT_OCTET <= (width); d += DPT_OCTET) {                                             \
-        sums += (in_lanes);                                                                        \
-    }                                                                                              \
-    for (; d < (width); d++) {                                                                     \
-        rest += (in_floats);                                                                       \
-    }                                                                                              \
-    return dpt_octet_sum(&sums) + rest
-
+/* The sums along a head have one order for every vector width: in lanes, and in floats for the
+ * rest.
+ */
 INLINED float score(float *q, float *k, float *a, int64_t width)
 {
     float *b = a + width;
-    SUM_ALONG_HEAD(width,
-                   LANES_AT(q + d) * (LANES_AT(k + d) + LANES_AT(a + d)) +
-                       LANES_AT(k + d) * LANES_AT(b + d),
-                   q[d] * (k[d] + a[d]) + k[d] * b[d]);
+    dpt_octet sums = {0};
+    float rest = 0;
+    int64_t d = 0;
+    EACH_OCTET (d, width) {
+        sums += LANES_AT(q + d) * (LANES_AT(k + d) + LANES_AT(a + d)) +
+                LANES_AT(k + d) * LANES_AT(b + d);
+    }
+    for (; d < width; d++) {
+        rest += q[d] * (k[d] + a[d]) + k[d] * b[d];
+    }
+    return dpt_octet_sum(&sums) + rest;
 }
 
 INLINED float dot(float *x, float *y, int64_t width)
 {
-    SUM_ALONG_HEAD(width, LANES_AT(x + d) * LANES_AT(y + d), x[d] * y[d]);
+    dpt_octet sums = {0};
+    float rest = 0;
+    int64_t d = 0;
+    EACH_OCTET (d, width) {
+        sums += LANES_AT(x + d) * LANES_AT(y + d);
+    }
+    for (; d < width; d++) {
+        rest += x[d] * y[d];
+    }
+    return dpt_octet_sum(&sums) + rest;
 }
 
-INLINED void add_scaled(float *y, float factor, const float *x, int64_t width)
+INLINED void add_scaled(float *y, float factor, float *x, int64_t width)
 {
-#pragma omp simd
-    for (int64_t d = 0; d < width; d++) {
+    int64_t d = 0;
+    EACH_OCTET (d, width) {
+        LANES_AT(y + d) += factor * LANES_AT(x + d);
+    }
+    for (; d < width; d++) {
         y[d] += factor * x[d];
     }
 }
@@ -152,7 +164,7 @@ INLINED void pass_back(struct query c)
 INLINED void run_with_width(struct query c, int64_t width)
 {
     c.width = width;
-    if (c.dq) {
+    if (c.goes_back) {
         pass_back(c);
     } else {
         attend(c);
@@ -191,8 +203,12 @@ static void run_sample(const dpt_cpu_call *call, dpt_sample_start start, int64_t
     const dpt_contraction *form = &call->node->contraction;
     float *const *in = call->inputs;
     int64_t hidden = form->heads * form->width;
-    struct query c = {size, form->heads, form->width, hidden,
-                      .scale = 1 / sqrtf((float)form->width)};
+    struct query c = {size,
+                      form->heads,
+                      form->width,
+                      hidden,
+                      .scale = 1 / sqrtf((float)form->width),
+                      .goes_back = call->node->direction != DPT_FORWARD};
     c.shares = scratch;
     c.slopes = scratch + size * c.heads;
     c.totals = scratch + 2 * size * c.heads;
@@ -201,7 +217,7 @@ static void run_sample(const dpt_cpu_call *call, dpt_sample_start start, int64_t
          token++, pair += size) {
         c.q = in[DPT_ATTENTION_QKV] + 3 * token * hidden;
         c.terms = in[DPT_ATTENTION_TERMS] + 2 * pair * c.width;
-        if (call->node->direction == DPT_FORWARD) {
+        if (!c.goes_back) {
             c.mixed = call->outputs[0] + token * hidden;
             c.logarithms = call->outputs[1] + pair * c.heads;
             run_query(c);

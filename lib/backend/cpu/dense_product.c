@@ -27,26 +27,21 @@ WITH_AVX2 __attribute__((always_inline)) static inline int64_t multiply_tile(con
     int64_t stride = f->y.row_stride;
     float *y = f->y.data + row * stride;
     __m256 sums[ROWS][2];
-    EACH_ROW(i, rows)
-    {
-        __builtin_prefetch(y + i * stride);
-        __builtin_prefetch(y + i * stride + COLUMNS - 1);
+    EACH_ROW (i, rows) {
         sums[i][0] = sums[i][1] = _mm256_setzero_ps();
     }
 #pragma GCC unroll 4
     for (const float *end = a + f->b.rows; a < end; a++, b += COLUMNS) {
         __m256 left = _mm256_loadu_ps(b);
         __m256 right = _mm256_loadu_ps(b + 8);
-        EACH_ROW(i, rows)
-        {
+        EACH_ROW (i, rows) {
             __m256 factor = _mm256_set1_ps(a[i * A_STRIDE]);
             sums[i][0] = _mm256_fmadd_ps(factor, left, sums[i][0]);
             sums[i][1] = _mm256_fmadd_ps(factor, right, sums[i][1]);
         }
     }
     if (f->addend.data) {
-        EACH_ROW(i, rows)
-        {
+        EACH_ROW (i, rows) {
             const float *addend = f->addend.data + (row + i) * f->addend.row_stride;
             sums[i][0] += _mm256_loadu_ps(addend);
             sums[i][1] += _mm256_loadu_ps(addend + 8);
@@ -54,8 +49,7 @@ WITH_AVX2 __attribute__((always_inline)) static inline int64_t multiply_tile(con
     }
     /* Of a NaN and a number, this instruction gives its second operand. */
     __m256 least = _mm256_set1_ps(f->relu ? 0 : -__builtin_inff());
-    EACH_ROW(i, rows)
-    {
+    EACH_ROW (i, rows) {
         _mm256_storeu_ps(y + i * stride, _mm256_max_ps(least, sums[i][0]));
         _mm256_storeu_ps(y + i * stride + 8, _mm256_max_ps(least, sums[i][1]));
     }

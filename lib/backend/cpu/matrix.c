@@ -55,12 +55,20 @@ __attribute__((target("avx2"))) static inline void transpose_half(float *y, int6
     _mm256_storeu_ps(y + 3 * t, _mm256_shuffle_ps(high[0], high[1], 0xEE));
 }
 
+/* It goes along the rows of the side whose rows lie further apart, which the cache holds less well.
+ */
 __attribute__((target("avx2"))) static void transpose_octets(dpt_matrix to, dpt_matrix from)
 {
-    for (int64_t i = 0; i + DPT_OCTET <= from.columns; i += DPT_OCTET) {
+    int64_t t = to.row_stride;
+    int64_t s = from.column_stride;
+    for (int64_t i = 0; s >= t && i + DPT_OCTET <= from.columns; i += DPT_OCTET) {
         for (int64_t row = 0; row + 4 <= from.rows; row += 4) {
-            transpose_half(to.data + row * to.row_stride + i, to.row_stride,
-                           from.data + row + i * from.column_stride, from.column_stride);
+            transpose_half(to.data + row * t + i, t, from.data + row + i * s, s);
+        }
+    }
+    for (int64_t row = 0; s < t && row + 4 <= from.rows; row += 4) {
+        for (int64_t i = 0; i + DPT_OCTET <= from.columns; i += DPT_OCTET) {
+            transpose_half(to.data + row * t + i, t, from.data + row + i * s, s);
         }
     }
 }

@@ -65,27 +65,23 @@ static inline uint64_t mask_of(const float *x)
                 dpt_prefetch(&ahead);                                                              \
             }                                                                                      \
             vector sums[WIDTH / (LANES)];                                                          \
-            EACH_VECTOR(j, LANES)                                                                  \
-            {                                                                                      \
+            EACH_VECTOR (j, LANES) {                                                               \
                 sums[j] = ((const vector *)(f.addend.data + row * f.addend.row_stride))[j];        \
             }                                                                                      \
             const float *a = f.a.data + row * WORD;                                                \
             for (uint64_t left = masks[row]; left; left &= left - 1) {                             \
                 int64_t k = __builtin_ctzll(left);                                                 \
                 const vector *b = (const vector *)(f.b.data + k * WIDTH);                          \
-                EACH_VECTOR(j, LANES)                                                              \
-                {                                                                                  \
+                EACH_VECTOR (j, LANES) {                                                           \
                     sums[j] = multiply_add(a[k], b[j], sums[j]);                                   \
                 }                                                                                  \
             }                                                                                      \
             if (f.relu) {                                                                          \
-                EACH_VECTOR(j, LANES)                                                              \
-                {                                                                                  \
+                EACH_VECTOR (j, LANES) {                                                           \
                     sums[j] = (vector)((bits)sums[j] & ~(sums[j] < 0));                            \
                 }                                                                                  \
             }                                                                                      \
-            EACH_VECTOR(j, LANES)                                                                  \
-            {                                                                                      \
+            EACH_VECTOR (j, LANES) {                                                               \
                 ((vector *)(f.y.data + row * f.y.row_stride))[j] = sums[j];                        \
             }                                                                                      \
         }                                                                                          \

@@ -115,10 +115,8 @@ INLINE void from_plane(line_transform *along, int side, const struct rows *rows,
     _Alignas(64) float half_done[SPAN][SPAN][LANES];
     float *x[SPAN];
     float *y[SPAN];
-    EACH(column, side)
-    {
-        EACH(i, SPAN)
-        {
+    EACH (column, side) {
+        EACH (i, SPAN) {
             x[i] = i < side ? rows->firsts[i] + channel : NULL;
             y[i] = half_done[i][column];
         }
@@ -127,17 +125,14 @@ INLINE void from_plane(line_transform *along, int side, const struct rows *rows,
             channel += rows->channels;
             continue;
         }
-        EACH(row, SPAN)
-        {
+        EACH (row, SPAN) {
             FOR_EACH (i) {
                 y[row][i] = 0;
             }
         }
     }
-    EACH(row, SPAN)
-    {
-        EACH(i, SPAN)
-        {
+    EACH (row, SPAN) {
+        EACH (i, SPAN) {
             x[i] = half_done[row][i];
             y[i] = points + (row * SPAN + i) * stride;
         }
@@ -151,18 +146,15 @@ INLINE void to_plane(line_transform *along, int side, const struct rows *rows, i
     _Alignas(64) float half_done[SPAN][SPAN][LANES];
     float *x[SPAN];
     float *y[SPAN];
-    EACH(row, SPAN)
-    {
-        EACH(i, SPAN)
-        {
+    EACH (row, SPAN) {
+        EACH (i, SPAN) {
             x[i] = points + (row * SPAN + i) * stride;
             y[i] = half_done[i][row];
         }
         along(y, x);
     }
     for (int column = 0; column < rows->right; column++, channel += rows->channels) {
-        EACH(i, SPAN)
-        {
+        EACH (i, SPAN) {
             x[i] = half_done[column][i];
             y[i] = i < side ? rows->firsts[i] + channel : NULL;
         }
@@ -173,8 +165,7 @@ INLINE void to_plane(line_transform *along, int side, const struct rows *rows, i
 INLINE struct rows rows_of(const dpt_tile *tile, int side)
 {
     struct rows rows = {.left = tile->left, .right = tile->right, .channels = tile->channels};
-    EACH(i, side)
-    {
+    EACH (i, side) {
         rows.firsts[i] = i >= tile->top && i < tile->bottom
                              ? tile->first + (i - tile->top) * tile->row_stride
                              : tile->outside;
