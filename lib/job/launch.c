@@ -105,7 +105,7 @@ static enum where where_ranks_run(void)
 }
 
 /* Open MPI lets a rank copy a message straight from another's memory, and complains of every
- * message where a container or a hardened kernel forbids that. */
+ * message where a container or a hardened kernel forbids that. Only this node can be asked. */
 static bool may_read_other_processes(void)
 {
     pid_t child = fork();
@@ -120,7 +120,8 @@ static bool may_read_other_processes(void)
     struct iovec place = {&byte, 1};
     bool may = process_vm_readv(child, &place, 1, &place, 1, 0) == 1;
     kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
+    }
     return may;
 }
 
@@ -134,7 +135,7 @@ static dpt_error *set_environment(dpt_pool *pool)
         DPT_TRY(name_files(pool, &top));
         set = set && setenv("OMPI_MCA_orte_top_session_dir", top, 0) == 0;
     }
-    if (here >= ONE_NODE && !may_read_other_processes()) {
+    if (here == ONE_NODE || (here == THIS_NODE && !may_read_other_processes())) {
         set = set && setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0) == 0;
     }
     for (int i = 0; set && i < DPT_COUNT(settings); i++) {
