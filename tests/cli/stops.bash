@@ -1,11 +1,12 @@
 # Stop signals at seeded instants. Load it after helpers.
 
-# Products long enough for a signal to land in one, in the kernels that a handler once corrupted.
+# Convolutions long enough for a signal to land in one. With AVX2, oneDNN gives the gradient of their
+# weights to the kernels that a handler once corrupted.
 wide_problem() {
-    dpt-shard synth --samples 1024 -o cells cells
-    printf '%s\n' '[data]' 'train = cells' 'transform = normalize_total, log1p, standardize' \
-        '[model]' 'family = autoencoder' 'widths = 500 128 64 16' '[loss]' 'name = mse' \
-        '[train]' 'batch = 512' 'epochs = 1000000' '[checkpoint]' 'compression = none' \
+    dpt-shard synth --samples 8 -o volumes volumes
+    printf '%s\n' '[data]' 'train = volumes' 'transform = standardize_sample' \
+        '[model]' 'family = resnet3d' 'block = basic' 'depths = 1' 'head = 64' '[loss]' 'name = mse' \
+        '[train]' 'batch = 4' 'epochs = 1000000' '[checkpoint]' 'compression = none' \
         '[log]' 'every = 1' >wide.ini
     export ONEDNN_MAX_CPU_ISA=AVX2
 }
