@@ -98,6 +98,8 @@ static void products_match_the_plain_kernel(void **state)
         call.inputs[1] = integers(pool, m->batches * m->depth * m->columns, below(2) ? 1 : 12);
         call.inputs[2] = integers(pool, m->columns, 1);
         compare(pool, call, &dpt_cpu_matmul, m->batches * m->rows * m->columns, 0);
+        call.kernel = dpt_library_product();
+        compare(pool, call, &dpt_cpu_matmul, m->batches * m->rows * m->columns, 0);
     }
 }
 
@@ -135,8 +137,8 @@ static void products_by_taps_match_the_plain_kernel(void **state)
     }
     for (int trial = 0; trial < 40; trial++) {
         dpt_stencil s = {.axes = 3, .samples = 1 + below(3), .groups = 1};
-        s.channels = any_size(70);
-        s.filters = any_size(70);
+        s.channels = any_size(trial % 8 ? 130 : 70);
+        s.filters = any_size(trial % 8 ? 130 : 70);
         for (int axis = 0; axis < 3; axis++) {
             s.input[axis] = 1 + below(trial % 8 ? 5 : 14);
             s.size[axis] = 1 + below(3);

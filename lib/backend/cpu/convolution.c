@@ -1,5 +1,5 @@
-/* Convolution as one product. It serves builds without oneDNN, and layers whose weights outweigh
- * their images, because it never has to rearrange the weights. */
+/* Convolution as one product. It can do any layer, and suits those whose weights outweigh their
+ * images, because it never has to rearrange the weights. */
 #include "backend/cpu/kernel.h"
 #include "backend/cpu/stencil.h"
 #include "backend/formulas.h"

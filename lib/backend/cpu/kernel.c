@@ -1,11 +1,15 @@
 /* Which kernel runs a node. The choice rests on shapes and data, never on timing, so that runs
  * repeat.
  *
+ * With AVX2 but no AVX-512, products are dpt's own; elsewhere they are oneDNN's or the plain one.
+ * On every processor, a factor with enough zeros takes the product that skips them.
+ *
  * A convolution takes the first method that fits. 1 x 1 with a stride of 1 is already a product in
  * the graph. 3 x 3 with a stride of 1 uses Winograd's method, where that halves the
- * multiplications. 1 x 1 with a stride, or one with no more output positions than filters, is a
- * product on the unfolded image. The rest, and any in groups, go to oneDNN. Without oneDNN they are
- * unfolded too, which takes a copy of the image for each tap. */
+ * multiplications. With dpt's own products, a wide layer goes tap by tap. 1 x 1 with a stride, or
+ * one with no more output positions than filters, is a product on the unfolded image. The rest, and
+ * any in groups, go to oneDNN. Without oneDNN they are unfolded too, which takes a copy of the
+ * image for each tap. */
 #include "config.h"
 
 #include "backend/cpu/kernel.h"
@@ -91,7 +95,7 @@ static const dpt_cpu_kernel *fastest_kernel(const dpt_cpu_call *call)
         return &dpt_cpu_winograd;
     }
     if (node->op == DPT_CONVOLUTION && dpt_prefers_own_products() &&
-        dpt_suits_taps(&node->stencil)) {
+        dpt_suits_taps(&node->stencil, call->team->threads)) {
         return &dpt_cpu_tap_convolution;
     }
 #ifdef HAVE_ONEDNN

@@ -51,7 +51,7 @@ extern const dpt_cpu_kernel dpt_cpu_map, dpt_cpu_matmul, dpt_cpu_lines, dpt_cpu_
     dpt_cpu_slices, dpt_cpu_winograd, dpt_cpu_tap_convolution, dpt_cpu_product;
 /* Whether the last three can do a node, and may gain by it. */
 bool dpt_suits_winograd(const dpt_stencil *s);
-bool dpt_suits_taps(const dpt_stencil *s);
+bool dpt_suits_taps(const dpt_stencil *s, int threads);
 bool dpt_suits_own_product(const dpt_matmul *m);
 
 /* Whether dpt's dense product beats the library's, which is oneDNN's or else the plain one. */

@@ -1,4 +1,5 @@
-/* The plain matrix product: for builds without oneDNN, for empty matrices, and to check against. */
+/* The plain matrix product: where there is neither oneDNN nor AVX2, for empty matrices, and to
+ * check against. */
 #include "config.h"
 
 #include "backend/cpu/kernel.h"

@@ -22,7 +22,9 @@ static inline dpt_matrix dpt_transposed(dpt_matrix m)
 static inline dpt_matrix dpt_rows_of(dpt_matrix m, int64_t first, int64_t count)
 {
     m.rows = dpt_max(0, dpt_min(count, m.rows - first));
-    m.data += m.rows && m.columns ? first * m.row_stride : 0;
+    if (m.rows && m.columns) {
+        m.data += first * m.row_stride;
+    }
     return m;
 }
 

@@ -10,13 +10,14 @@
 
 #include <string.h>
 
-enum { MOST_ROWS = 512, THREAD_COLUMNS = 32 };
+enum { MOST_ROWS = 512, THREAD_COLUMNS = 64 };
 /* In a narrower layer, gathering the rows costs more than all that saves. */
 enum { LEAST_WIDTH = 128 };
 
-bool dpt_suits_taps(const dpt_stencil *s)
+bool dpt_suits_taps(const dpt_stencil *s, int threads)
 {
-    return s->groups == 1 && s->samples && dpt_min(s->channels, s->filters) >= LEAST_WIDTH;
+    int64_t least = dpt_max(LEAST_WIDTH, (int64_t)threads * THREAD_COLUMNS);
+    return s->groups == 1 && s->samples && dpt_min(s->channels, s->filters) >= least;
 }
 
 /* Some positions that a tap connects, as rows of the whole input and output. */

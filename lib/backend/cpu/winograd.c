@@ -1,6 +1,7 @@
 /* Convolutions whose last two axes are 3 x 3, with a quarter of the multiplications: by Winograd's
- * method, they are 36 products of tiles by channels and channels by filters. The taps of a third
- * axis count as further channels. A thread takes its tiles through all stages a block at a time.
+ * method, they are up to 36 products of tiles by channels and channels by filters. The taps of a
+ * third axis count as further channels. A thread takes its tiles through all stages a block at a
+ * time.
  *
  * Tiles that lie above each other share most of their layers. So where it can, it takes them in
  * stacks, transforms each layer of a stack once, and lets the rows of the product overlap. */
