@@ -173,7 +173,9 @@ static void zeros_are_skipped_where_they_are_many(void **state)
     (void)state;
     DPT_SCOPED_POOL(pool);
     enum { SIDE = 64, COUNT = SIDE * SIDE };
-    dpt_node node = {.op = DPT_MATMUL, .input_count = 2, .matmul = {1, SIDE, SIDE, SIDE}};
+    dpt_node node = {.op = DPT_MATMUL,
+                     .input_count = 2,
+                     .matmul = {.batches = 1, .rows = SIDE, .columns = SIDE, .depth = SIDE}};
     for (int factor = 0; factor < 2; factor++) {
         for (int sparsity = 1; sparsity <= 12; sparsity += 11) {
             dpt_cpu_call call = {
@@ -194,7 +196,9 @@ static void nan_is_no_zero_and_survives_the_relu(void **state)
     DPT_SCOPED_POOL(pool);
     enum { SIDE = 64, COUNT = SIDE * SIDE };
     dpt_node node = {
-        .op = DPT_MATMUL, .input_count = 2, .matmul = {1, SIDE, SIDE, SIDE, .relu = true}};
+        .op = DPT_MATMUL,
+        .input_count = 2,
+        .matmul = {.batches = 1, .rows = SIDE, .columns = SIDE, .depth = SIDE, .relu = true}};
     for (int sparsity = 1; sparsity <= 12; sparsity += 11) {
         dpt_cpu_call call = {
             .node = &node, .team = &(dpt_team){.threads = 1}, .kernel = &dpt_cpu_product};

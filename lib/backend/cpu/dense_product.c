@@ -16,6 +16,7 @@ _Static_assert(BLOCK_ROWS *(A_STRIDE + COLUMNS) + DEPTH * COLUMNS <= DPT_PRODUCT
                "a block, a strip and its result fit");
 
 #define WITH_AVX2 __attribute__((target("avx2,fma")))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
 #define EACH_ROW(i, rows) _Pragma("GCC unroll 6") for (int64_t i = 0; i < (rows); i++)
 
 /* Its a and b are the copies, and all its rows are contiguous and have COLUMNS floats. */

@@ -22,6 +22,9 @@ enum { LEAST_FOR_LIBRARY = 64 };
 bool dpt_suits_own_product(const dpt_matmul *m)
 {
     int64_t least = dpt_min(m->rows, dpt_min(m->columns, m->depth));
+    if (least == 1) { /* each value serves once, so copying it does not pay */
+        return false;
+    }
     return dpt_prefers_own_products() || (m->batches == 1 && least >= LEAST_FOR_LIBRARY);
 }
 

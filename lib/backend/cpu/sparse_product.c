@@ -49,6 +49,7 @@ static inline uint64_t mask_of(const float *x)
     return bits;
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable */
 #define EACH_VECTOR(j, LANES) _Pragma("GCC unroll 16") for (int64_t j = 0; j < WIDTH / (LANES); j++)
 
 /* Its a and b are the copies, and all its rows are contiguous and have 64 floats. A macro, because
